@@ -1,0 +1,1 @@
+//! libtorch as an opdiff implementation and as a second oracle.

@@ -1,0 +1,1 @@
+//! Kernels with one known fault each, and sound variants: the measure of opdiff.

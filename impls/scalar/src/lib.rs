@@ -1,0 +1,1 @@
+//! Every opdiff op as plain loops.

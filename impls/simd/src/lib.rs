@@ -1,0 +1,1 @@
+//! The opdiff ops in vector code chosen at run time.

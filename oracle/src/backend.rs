@@ -1,0 +1,119 @@
+//! The one trait that an implementation fills in.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Arithmetic, Case, Support, Tensor};
+
+/// An implementation under test.
+///
+/// It need not be `Send`: each job makes its own. A panic in [`Backend::run`] counts as an error.
+pub trait Backend {
+    /// Its name, what it supports and how it rounds. Asked once.
+    fn info(&self) -> Info;
+
+    /// Computes the output and, if the case has an upstream gradient, the gradients.
+    ///
+    /// # Errors
+    /// [`Failure::Error`] for an invalid case, [`Failure::Unsupported`] for a feature it lacks.
+    fn run(&mut self, case: &Case) -> Result<Answer, Failure>;
+
+    /// Runs cases in order, with one result for each. Override it where a round trip is dear.
+    fn run_batch(&mut self, cases: &[&Case]) -> Vec<Result<Answer, Failure>> {
+        cases.iter().map(|case| crate::catch_panic(|| self.run(case))).collect()
+    }
+}
+
+/// What an implementation says of itself. A worker's first line holds the same.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Info {
+    /// A short name, such as `candle`.
+    pub name: String,
+    /// The version of the code under test.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub version: String,
+    /// The device and driver, where they matter.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub device: String,
+    /// The cases that it takes.
+    #[serde(flatten)]
+    pub support: Support,
+    /// How it rounds.
+    #[serde(default)]
+    pub arithmetic: Arithmetic,
+}
+
+impl Info {
+    /// An implementation with the default [`Arithmetic`].
+    pub fn new(name: impl Into<String>, version: impl Into<String>, support: Support) -> Self {
+        Self {
+            name: name.into(),
+            version: version.into(),
+            device: String::new(),
+            support,
+            arithmetic: Arithmetic::default(),
+        }
+    }
+
+    /// The same, with this arithmetic.
+    #[must_use]
+    pub fn with_arithmetic(self, arithmetic: Arithmetic) -> Self {
+        Self { arithmetic, ..self }
+    }
+
+    /// The same, on this device.
+    #[must_use]
+    pub fn with_device(self, device: impl Into<String>) -> Self {
+        Self { device: device.into(), ..self }
+    }
+}
+
+/// What an implementation computed.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Answer {
+    /// The value of the last node.
+    pub output: Tensor,
+    /// The gradient of each input, by position. Empty for a case that is forward only.
+    pub grads: Vec<Option<Tensor>>,
+}
+
+impl Answer {
+    /// An answer of these parts.
+    pub fn new(output: Tensor, grads: Vec<Option<Tensor>>) -> Self {
+        Self { output, grads }
+    }
+}
+
+/// Why an implementation gave no answer.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Failure {
+    /// It lacks a feature, on purpose. Counted, and never a finding.
+    #[error("unsupported: {0}")]
+    Unsupported(String),
+    /// An error or a panic: right for an invalid case, a finding for a valid one.
+    #[error("{0}")]
+    Error(String),
+    /// The process or the device died. The first line says how; any others are its last output.
+    #[error("{0}")]
+    Crash(String),
+    /// It did not answer in time. The first line says so; any others are its last output.
+    #[error("{0}")]
+    Timeout(String),
+    /// It cannot go on at all, through no fault of the case. This ends the run.
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+impl Failure {
+    /// A [`Failure::Error`] with this text.
+    pub fn error(cause: impl std::fmt::Display) -> Self {
+        Self::Error(cause.to_string())
+    }
+
+    /// A [`Failure::Unsupported`] with this text.
+    pub fn unsupported(what: impl std::fmt::Display) -> Self {
+        Self::Unsupported(what.to_string())
+    }
+}

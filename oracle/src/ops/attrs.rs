@@ -1,0 +1,151 @@
+//! Attributes by name, for files, workers and the shrinker.
+
+use serde_json::Value;
+
+use crate::DType;
+
+/// A type that an attribute can have.
+pub(crate) trait AttrValue: Sized {
+    /// The names of its values, for a keyword.
+    const CHOICES: &'static [&'static str] = &[];
+    fn to_json(&self) -> Value;
+    fn from_json(value: &Value) -> Result<Self, String>;
+}
+
+impl AttrValue for i64 {
+    fn to_json(&self) -> Value {
+        (*self).into()
+    }
+    fn from_json(value: &Value) -> Result<Self, String> {
+        let whole = value.as_f64().filter(|number| number.fract() == 0.0).map(|number| number as i64);
+        value.as_i64().or(whole).ok_or_else(|| "expected a whole number".into())
+    }
+}
+
+impl AttrValue for bool {
+    const CHOICES: &'static [&'static str] = &["0", "1"];
+    fn to_json(&self) -> Value {
+        u8::from(*self).into()
+    }
+    fn from_json(value: &Value) -> Result<Self, String> {
+        let number = i64::from_json(value).ok().filter(|number| matches!(number, 0 | 1));
+        value.as_bool().or(number.map(|number| number == 1)).ok_or_else(|| "expected 0 or 1".into())
+    }
+}
+
+impl AttrValue for f32 {
+    fn to_json(&self) -> Value {
+        if self.is_finite() {
+            f64::from(*self).into()
+        } else {
+            crate::show::number(f64::from(*self), DType::F32).into()
+        }
+    }
+    fn from_json(value: &Value) -> Result<Self, String> {
+        let number = value.as_f64().or_else(|| value.as_str().and_then(crate::file::nonfinite));
+        number.map(|number| number as f32).ok_or_else(|| "expected a number".into())
+    }
+}
+
+impl<T: AttrValue> AttrValue for Vec<T> {
+    fn to_json(&self) -> Value {
+        self.iter().map(T::to_json).collect()
+    }
+    fn from_json(value: &Value) -> Result<Self, String> {
+        value.as_array().ok_or("expected a list")?.iter().map(T::from_json).collect()
+    }
+}
+
+impl<T: AttrValue> AttrValue for Option<T> {
+    fn to_json(&self) -> Value {
+        self.as_ref().map_or(Value::Null, T::to_json)
+    }
+    fn from_json(value: &Value) -> Result<Self, String> {
+        if value.is_null() { Ok(None) } else { T::from_json(value).map(Some) }
+    }
+}
+
+/// A struct of attributes. `at` is a position in [`Attrs::names`].
+pub(crate) trait Attrs {
+    fn names(&self) -> &'static [&'static str];
+    fn required(&self) -> &'static [&'static str];
+    fn choices(&self, at: usize) -> &'static [&'static str];
+    fn get(&self, at: usize) -> Value;
+    fn is_default(&self, at: usize) -> bool;
+    /// `null` restores the default.
+    fn set(&mut self, at: usize, value: &Value) -> Result<(), String>;
+}
+
+/// Declares the attributes of an op: each with its type and default, then those that a file must state.
+macro_rules! attrs {
+    ($(#[$meta:meta])* pub struct $name:ident {
+        $($(#[$field_meta:meta])* $field:ident: $type:ty = $default:expr,)*
+    } $(requires $($required:ident),+)?) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, PartialEq)]
+        #[non_exhaustive]
+        pub struct $name {
+            $($(#[$field_meta])* pub $field: $type,)*
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($field: $default,)* }
+            }
+        }
+
+        impl $crate::ops::attrs::Attrs for $name {
+            fn names(&self) -> &'static [&'static str] {
+                &[$(stringify!($field)),*]
+            }
+            fn required(&self) -> &'static [&'static str] {
+                &[$($(stringify!($required)),+)?]
+            }
+            fn choices(&self, at: usize) -> &'static [&'static str] {
+                let all: &[&[&str]] = &[$(<$type as $crate::ops::attrs::AttrValue>::CHOICES),*];
+                all[at]
+            }
+            fn get(&self, at: usize) -> serde_json::Value {
+                let getters: &[fn(&Self) -> serde_json::Value] =
+                    &[$(|attrs| $crate::ops::attrs::AttrValue::to_json(&attrs.$field)),*];
+                getters[at](self)
+            }
+            fn is_default(&self, at: usize) -> bool {
+                let tests: &[fn(&Self) -> bool] = &[$(|attrs| attrs.$field == Self::default().$field),*];
+                tests[at](self)
+            }
+            fn set(&mut self, at: usize, value: &serde_json::Value) -> Result<(), String> {
+                type Setter = fn(&mut $name, &serde_json::Value) -> Result<(), String>;
+                let setters: &[Setter] = &[$(|attrs, value| {
+                    attrs.$field = if value.is_null() { $default } else { $crate::ops::attrs::AttrValue::from_json(value)? };
+                    Ok(())
+                }),*];
+                setters[at](self, value)
+            }
+        }
+    };
+}
+pub(crate) use attrs;
+
+/// Whether two attribute values mean the same: `2` and `2.0` do, and floats compare as f32.
+pub(crate) fn same_value(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_value(a, b)),
+        (Value::Number(x), Value::Number(y)) if x.is_f64() || y.is_f64() => {
+            x.as_f64().map(|x| x as f32) == y.as_f64().map(|y| y as f32)
+        }
+        _ => a == b,
+    }
+}
+
+/// An attribute's value for people: no quotes, and floats in the digits of an f32.
+pub(crate) fn show(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => format!("[{}]", items.iter().map(show).collect::<Vec<_>>().join(", ")),
+        Value::Number(number) if number.is_f64() => {
+            crate::show::number(number.as_f64().unwrap_or_default(), DType::F32)
+        }
+        other => other.to_string(),
+    }
+}

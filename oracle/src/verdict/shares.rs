@@ -1,0 +1,138 @@
+//! Whether some way of dividing each shared gradient gives the answer.
+//!
+//! A set of elements can get at most the positive shares that reach into it, and must take the
+//! negative ones that lie wholly inside it. Holding that for every set is exactly the condition.
+
+use std::collections::BTreeMap;
+
+use super::compare::{mismatch, received, wide_values};
+use super::{Class, Fault, Mismatch};
+use crate::reference::{Ball, Evaluation, SLACK, Share, Wide};
+use crate::{Answer, Case};
+
+/// Every subset of a group of linked elements is tried up to this size.
+const EXHAUSTIVE: usize = 8;
+/// Up to this size, the sets that lie furthest off are tried; beyond it, each element and the whole.
+const SORTED: usize = 128;
+
+pub(super) struct Shares<'a> {
+    shares: &'a [Share],
+    /// For each input element that has a part in some, which ones.
+    holders: BTreeMap<(usize, usize), Vec<usize>>,
+}
+
+/// An element, with how far its gradient is from an even division, and how far rounding explains.
+#[derive(Clone, Copy)]
+struct Holder {
+    element: (usize, usize),
+    ball: Ball,
+    actual: f64,
+    off: f64,
+}
+
+impl<'a> Shares<'a> {
+    pub fn new(shares: &'a [Share]) -> Self {
+        let mut holders: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        for (number, share) in shares.iter().enumerate() {
+            share.among.iter().flatten().for_each(|&element| holders.entry(element).or_default().push(number));
+        }
+        Self { shares, holders }
+    }
+
+    pub fn holds(&self, input: usize, at: usize) -> bool {
+        self.holders.contains_key(&(input, at))
+    }
+
+    /// How far below and above an even division the sum over `elements` may lie.
+    pub fn leeway(&self, elements: impl Iterator<Item = (usize, usize)>) -> (f64, f64) {
+        let mut parts: BTreeMap<usize, usize> = BTreeMap::new();
+        elements
+            .flat_map(|element| self.holders.get(&element))
+            .flatten()
+            .for_each(|&number| *parts.entry(number).or_default() += 1);
+        parts.into_iter().fold((0.0, 0.0), |(low, high), (number, inside)| {
+            let Share { amount, among } = &self.shares[number];
+            let even = inside as f64 / among.len() as f64;
+            let (none, all) =
+                if inside == among.len() { (0.0, 0.0) } else { (-even * amount.mid.hi, (1.0 - even) * amount.mid.hi) };
+            (low + none.min(all) * SLACK, high + none.max(all) * SLACK)
+        })
+    }
+
+    /// The groups of elements that shares link.
+    fn groups(&self) -> Vec<Vec<(usize, usize)>> {
+        let (mut seen, mut groups) = (vec![false; self.shares.len()], Vec::new());
+        for start in 0..self.shares.len() {
+            let (mut queue, mut group) = (vec![start], Vec::new());
+            while let Some(number) = queue.pop() {
+                if !std::mem::replace(&mut seen[number], true) {
+                    group.extend(self.shares[number].among.iter().flatten());
+                    queue.extend(self.shares[number].among.iter().flatten().flat_map(|element| &self.holders[element]));
+                }
+            }
+            group.sort_unstable();
+            group.dedup();
+            groups.push(group);
+        }
+        groups
+    }
+
+    fn fits(&self, set: &[Holder]) -> bool {
+        let (low, high) = self.leeway(set.iter().map(|holder| holder.element));
+        let (off, rad) = set.iter().fold((0.0, 0.0), |(off, rad), holder| {
+            (off + holder.off, rad + holder.ball.rad + holder.off.abs() * f64::EPSILON)
+        });
+        !off.is_finite() || !rad.is_finite() || (low - rad..=high + rad).contains(&off)
+    }
+
+    fn misfit(&self, mut group: Vec<Holder>) -> Option<Vec<Holder>> {
+        group.sort_by(|a, b| a.off.total_cmp(&b.off));
+        let mut sets: Vec<Vec<Holder>> = group.iter().map(|&holder| vec![holder]).chain([group.clone()]).collect();
+        if group.len() <= EXHAUSTIVE {
+            sets.extend((1..1usize << group.len()).map(|mask| {
+                group.iter().enumerate().filter(|(at, _)| mask >> at & 1 == 1).map(|(_, &holder)| holder).collect()
+            }));
+        } else if group.len() <= SORTED {
+            sets.extend((2..group.len() - 1).flat_map(|cut| [group[..cut].to_vec(), group[cut..].to_vec()]));
+        }
+        sets.into_iter().find(|set| !self.fits(set))
+    }
+
+    /// A fault if no division gives the gradients of `answer`, which have the right shapes.
+    pub fn check(&self, case: &Case, expected: &Evaluation, answer: &Answer) -> Option<Fault> {
+        if self.holders.is_empty() {
+            return None;
+        }
+        let grad = |input: usize| expected.grads[input].as_ref().expect("a share goes to inputs that take a gradient");
+        let values = |input: usize| {
+            Some(wide_values(&received(answer.grads.get(input)?.as_ref()?, expected.grads[input].as_ref()?)))
+        };
+        let actual: Vec<Option<Vec<Wide>>> = (0..case.inputs.len()).map(values).collect();
+        let holder = |(input, at): (usize, usize)| {
+            let (ball, actual) = (grad(input).get(at), actual[input].as_ref().map_or(Wide::ZERO, |values| values[at]));
+            Holder { element: (input, at), ball, actual: actual.hi, off: (actual - ball.mid).hi }
+        };
+        let set = self.groups().into_iter().find_map(|group| self.misfit(group.into_iter().map(holder).collect()))?;
+        let worst = set.iter().max_by(|a, b| a.off.abs().total_cmp(&b.off.abs()))?;
+        let (input, at) = worst.element;
+        let (due, got) =
+            set.iter().fold((0.0, 0.0), |(due, got), holder| (due + holder.ball.mid.hi, got + holder.actual));
+        let (low, high) = self.leeway(set.iter().map(|holder| holder.element));
+        let show = |value: f64| crate::show::number(value, grad(input).dtype());
+        let range = if low == high {
+            show(due)
+        } else {
+            format!("between {} and {}", show(due + low / SLACK), show(due + high / SLACK))
+        };
+        let message = format!(
+            "equal extremes may divide a gradient in any way, but {} of them should get {range} in all, and got {}",
+            set.len(),
+            show(got)
+        );
+        let mismatch = Mismatch {
+            gradient_of: Some(case.inputs[input].name.to_string()),
+            ..mismatch(grad(input), at, worst.ball, worst.actual, set.len())
+        };
+        Some(Fault { mismatch: Some(mismatch), ..Fault::new(Class::Gradient, message) })
+    }
+}

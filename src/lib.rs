@@ -1,0 +1,13 @@
+//! A differential fuzzer for tensor kernels.
+
+pub use opdiff_oracle::*;
+
+// Making cases.
+
+// Talking to other processes.
+
+// Building workers.
+
+// Finding faults.
+
+// Reporting them.
