@@ -14,6 +14,7 @@ mod kernels;
 mod names;
 pub mod ops;
 mod panics;
+mod protocol;
 mod reference;
 mod show;
 mod support;
@@ -30,6 +31,7 @@ pub use file::{BadFile, CaseFile, Expect, VERSION};
 pub use kernels::{Kernels, run_graph};
 pub use ops::{Family, Op};
 pub use panics::catch_panic;
+pub use protocol::serve;
 pub use reference::Tie;
 pub use serde_json::json;
 pub use support::{OpSupport, Support};
@@ -43,5 +45,6 @@ pub mod internal {
     pub use crate::file::read_text;
     pub use crate::names::find;
     pub use crate::ops::shapes::{axis, broadcast, ravel, unravel};
+    pub use crate::protocol::{Framing, Hello, Log, ReadError, read_answer, read_hello, serve_on, write_request};
     pub use crate::show::{number, printable};
 }

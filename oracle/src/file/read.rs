@@ -32,7 +32,7 @@ pub(super) fn file(text: &str) -> Result<CaseFile, String> {
         Some(_) => return Err("expect must be an answer or \"invalid\"".into()),
     };
     let earlier =
-        |(at, text): (usize, &RawValue)| self::case(text.get(), None).map_err(|error| format!("before[{at}]: {error}"));
+        |(at, text): (usize, &RawValue)| self::case(text.get()).map_err(|error| format!("before[{at}]: {error}"));
     let before = object
         .optional::<Vec<&RawValue>>("before")?
         .unwrap_or_default()
@@ -49,12 +49,12 @@ pub(super) fn file(text: &str) -> Result<CaseFile, String> {
     })
 }
 
-/// A case alone. `payload` holds the elements of tensors that have no `data`.
-pub(crate) fn case(text: &str, payload: Option<&[u8]>) -> Result<Case, String> {
-    graph(&Object::with_fields(text, CASE_FIELDS)?, payload)
+fn case(text: &str) -> Result<Case, String> {
+    graph(&Object::with_fields(text, CASE_FIELDS)?, None)
 }
 
-fn graph(object: &Object, mut payload: Option<&[u8]>) -> Result<Case, String> {
+/// A case alone. `payload` holds the elements of tensors that have no `data`.
+pub(crate) fn graph(object: &Object, mut payload: Option<&[u8]>) -> Result<Case, String> {
     if let Some(version) = object.optional::<f64>("opdiff")?.filter(|&version| version != f64::from(VERSION)) {
         return Err(format!("it has format version {version}, and this opdiff reads version {VERSION}"));
     }
@@ -166,6 +166,9 @@ pub(crate) fn answer(object: &Object, case: &Case, mut payload: Option<&[u8]>) -
             .ok_or_else(|| place("there is no such input".into()))?;
         grads.resize(case.inputs.len(), None);
         grads[input] = Some(tensor(text.get()).map_err(place)?);
+    }
+    if let Some(rest) = payload.filter(|rest| !rest.is_empty()) {
+        return Err(format!("the payload is {} bytes longer than its tensors", rest.len()));
     }
     Ok(Answer::new(output, grads))
 }
