@@ -5,6 +5,7 @@ pub use opdiff_oracle::*;
 // Making cases.
 
 // Talking to other processes.
+pub mod worker;
 
 // Building workers.
 
