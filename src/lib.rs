@@ -8,6 +8,8 @@ pub use opdiff_oracle::*;
 pub mod worker;
 
 // Building workers.
+#[cfg(feature = "cli")]
+mod setup;
 
 // Finding faults.
 

@@ -1,0 +1,49 @@
+//! Lists the sources that `opdiff setup` builds workers from, so that the command carries them.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+const RUST_WORKERS: [&str; 4] = ["burn", "candle", "tract", "rten"];
+
+fn main() -> io::Result<()> {
+    println!("cargo::rerun-if-changed=build.rs");
+    if env::var_os("CARGO_FEATURE_CLI").is_none() {
+        return Ok(());
+    }
+    let folder = |name: &str| PathBuf::from(env::var_os(name).unwrap_or_else(|| panic!("cargo sets {name}")));
+    let root = folder("CARGO_MANIFEST_DIR");
+    // A packaged crate does not hold the oracle, whose build script then says where it was unpacked.
+    let oracle = Some(root.join("oracle")).filter(|here| here.is_dir());
+    let oracle = oracle.unwrap_or_else(|| folder("DEP_OPDIFF_ORACLE_ROOT"));
+
+    let mut names = vec!["Cargo.toml".to_owned(), "impls/onnx".to_owned(), "impls/python/opdiff".to_owned()];
+    for worker in RUST_WORKERS {
+        names.extend(["src", "worker.toml", "worker.lock"].map(|part| format!("impls/{worker}/{part}")));
+    }
+    let mut table = String::from("&[\n");
+    for name in names {
+        embed(&root.join(&name), &name, &mut table)?;
+    }
+    for name in ["Cargo.toml", "src"] {
+        embed(&oracle.join(name), &format!("oracle/{name}"), &mut table)?;
+    }
+    fs::write(folder("OUT_DIR").join("sources.rs"), table + "]\n")
+}
+
+/// Adds the sources at or under `path`. Only files are watched: Python's caches keep changing the
+/// folders, and a new file comes with an edit of one that uses it.
+fn embed(path: &Path, name: &str, table: &mut String) -> io::Result<()> {
+    let is_source = |kind: &str| matches!(kind, "rs" | "py" | "toml" | "lock");
+    if path.is_dir() {
+        let mut children = fs::read_dir(path)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+        children.sort();
+        for child in children {
+            embed(&path.join(&child), &format!("{name}/{}", child.display()), table)?;
+        }
+    } else if path.is_file() && name.rsplit('.').next().is_some_and(is_source) {
+        println!("cargo::rerun-if-changed={}", path.display());
+        writeln!(table, "({name:?}, include_str!({path:?})),").map_err(io::Error::other)?;
+    }
+    Ok(())
+}
