@@ -1,0 +1,51 @@
+//! Rejecting invalid cases.
+
+use std::fmt::Display;
+
+use opdiff_oracle::{Answer, Case, Failure, Kernels, Tensor, run_graph};
+
+pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
+
+/// Returns a [`Failure::Error`] with this message unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err(opdiff_oracle::Failure::Error(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use ensure;
+
+/// For an op or a keyword that is newer than this crate.
+pub(crate) fn unknown(what: &str, name: impl Display) -> Failure {
+    Failure::Unsupported(format!("{what} {name}"))
+}
+
+pub(crate) fn one_dtype(args: &[&Tensor]) -> Result<()> {
+    for other in args {
+        ensure!(other.dtype() == args[0].dtype(), "the operands mix {} and {}", args[0].dtype(), other.dtype());
+    }
+    Ok(())
+}
+
+/// Checks that the operands are floats of one dtype.
+pub fn floats(args: &[&Tensor]) -> Result<()> {
+    ensure!(args[0].dtype().is_float(), "expected floats, not {}", args[0].dtype());
+    one_dtype(args)
+}
+
+/// [`run_graph`], with the checks that belong to no single op.
+pub fn run_case(kernels: &mut impl Kernels, case: &Case) -> Result<Answer> {
+    for input in &case.inputs {
+        let dtype = input.tensor.dtype();
+        ensure!(!input.grad || dtype.is_float(), "input {:?} is {dtype}, and so has no gradient", input.name);
+    }
+    let answer = run_graph(kernels, case)?;
+    if let Some(upstream) = &case.upstream {
+        let (given, needed) = (upstream.dtype(), answer.output.dtype());
+        ensure!(needed.is_float(), "the output is {needed}, and so has no gradient");
+        ensure!(given == needed, "the output is {needed}, but upstream is {given}");
+    }
+    Ok(answer)
+}
