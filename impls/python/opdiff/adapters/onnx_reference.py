@@ -1,0 +1,42 @@
+"""The reference evaluator that comes with the `onnx` package."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx.reference import ReferenceEvaluator
+
+from ..case import Answer, Case, Unsupported
+from . import Script, onnx_graph
+from .onnx_graph import Graph
+
+
+class OnnxReference:
+    """`onnx.reference.ReferenceEvaluator`. It loads a model in less time than it takes to run one."""
+
+    def __init__(self, device: str) -> None:
+        if device != "cpu":
+            raise Unsupported("onnx-reference runs only on the device cpu")
+        warnings.simplefilter("ignore", RuntimeWarning)  # NumPy's, on each NaN
+
+    def hello(self) -> dict[str, Any]:
+        ops = onnx_graph.support(onnx.defs.onnx_opset_version())
+        return {
+            "version": onnx.__version__,
+            "dtypes": ["f32", "f64", "f16"],
+            "integer_dtypes": ["i64", "i32", "i8", "u8", "bool"],
+            "ops": ops,
+        }
+
+    def run(self, case: Case) -> Answer:
+        graph = Graph.of(case)
+        try:
+            outputs: Any = ReferenceEvaluator(graph.model()).run(None, graph.feeds)
+        except NotImplementedError as error:
+            raise Unsupported(str(error)) from error
+        return Answer(np.asarray(outputs[0]))
+
+    def script(self, case: Case) -> Script:
+        imports = ["from onnx.reference import ReferenceEvaluator"]
+        return Graph.of(case).script(imports, ["session = ReferenceEvaluator(model)"])

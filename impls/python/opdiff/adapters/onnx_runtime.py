@@ -1,0 +1,90 @@
+"""ONNX Runtime, with all of its graph optimizations."""
+
+import re
+from collections import OrderedDict
+from typing import Any
+
+import onnxruntime
+from onnxruntime.capi import _pybind_state as runtime
+
+from ..case import Answer, Case, Unsupported
+from . import Script, onnx_graph
+from .onnx_graph import Graph
+
+_SESSIONS_KEPT = 512
+_FLOATS = {"f32": "tensor(float)", "f64": "tensor(double)", "f16": "tensor(float16)"}
+
+# The messages with which it turns down, on purpose, something that the standard allows.
+_REFUSAL = re.compile("NOT_IMPLEMENTED|only supports?|not supported|Pad should be smaller than kernel")
+
+
+class OnnxRuntime:
+    """An execution provider of ONNX Runtime, on one thread."""
+
+    def __init__(self, device: str) -> None:
+        providers = onnxruntime.get_available_providers()
+        named = [name for name in providers if name.lower() in (device.lower(), f"{device}ExecutionProvider".lower())]
+        if not named:
+            raise Unsupported(f"onnxruntime has no device {device!r}; it has {', '.join(providers)}")
+        self._provider = named[0]
+        self._options = onnxruntime.SessionOptions()
+        self._options.intra_op_num_threads = self._options.inter_op_num_threads = 1
+        self._options.enable_cpu_mem_arena = False  # Each kept session would hold on to its own.
+        self._options.log_severity_level = 4
+        self._sessions: OrderedDict[tuple[Any, ...], Any] = OrderedDict()
+
+    def hello(self) -> dict[str, Any]:
+        kernels = [kernel for kernel in runtime.get_all_opkernel_def() if not kernel.domain]
+        ops = onnx_graph.support(max(kernel.version_range[0] for kernel in kernels))
+        for op, limits in ops.items():
+            limits.setdefault("dtypes", _dtypes(kernels, onnx_graph.OPS[op][0]))
+        return {
+            "version": onnxruntime.__version__,
+            "device": self._provider,
+            "dtypes": list(_FLOATS),
+            "integer_dtypes": ["i64", "i32", "i8", "u8", "bool"],
+            "ops": ops,
+        }
+
+    def run(self, case: Case) -> Answer:
+        graph = Graph.of(case)
+        try:
+            session = self._load(graph) if graph.fixed else self._reuse(graph)
+            return Answer(session.run([graph.steps[-1].output], graph.feeds)[0])
+        except Exception as error:
+            if refusal := _REFUSAL.search(str(error)):
+                raise Unsupported(refusal.string) from error
+            raise
+
+    def script(self, case: Case) -> Script:
+        load = [
+            "options = onnxruntime.SessionOptions()",
+            "options.intra_op_num_threads = 1",
+            f"session = onnxruntime.InferenceSession(model, options, providers=[{self._provider!r}])",
+        ]
+        return Graph.of(case).script(["import onnxruntime"], load)
+
+    def _load(self, graph: Graph) -> Any:
+        model = graph.model().SerializeToString()
+        # With the fallback, a failure of another provider would be hidden by a second try on the CPU.
+        return onnxruntime.InferenceSession(model, self._options, providers=[self._provider], enable_fallback=False)
+
+    def _reuse(self, graph: Graph) -> Any:
+        key = graph.key()
+        if key in self._sessions:
+            self._sessions.move_to_end(key)
+        else:
+            self._sessions[key] = self._load(graph)
+            if len(self._sessions) > _SESSIONS_KEPT:
+                self._sessions.popitem(last=False)
+        return self._sessions[key]
+
+
+def _dtypes(kernels: list[Any], op: str) -> list[str]:
+    """The dtypes that the runtime's own table of kernels lists for the data of `op`."""
+    current = (k for k in kernels if k.op_name == op and k.version_range[1] >= onnx_graph.OPSET)
+    listed = {name for k in current for name in k.type_constraints.get("T") or k.type_constraints.get("T1", ())}
+    if _FLOATS["f32"] in listed:
+        listed.add(_FLOATS["f16"])  # It casts to f32 and back where it has no kernel.
+    names = {**_FLOATS, "i64": "tensor(int64)", "i32": "tensor(int32)", "i8": "tensor(int8)", "u8": "tensor(uint8)"}
+    return [dtype for dtype, name in {**names, "bool": "tensor(bool)"}.items() if name in listed]

@@ -1,0 +1,110 @@
+"""PyTorch in eager mode, with autograd. It runs the same source code that a standalone test gets."""
+
+import math
+import re
+import warnings
+from typing import Any
+
+import torch
+
+from ..case import Answer, Case, Unsupported
+from ..tensors import Array
+from . import Script
+from .reproduce import array_source
+from .torch_calls import DTYPES, Call, expression
+from .torch_support import support
+
+# The messages with which it turns down something on purpose.
+_REFUSAL = re.compile("not implemented for|[Nn]ot supported|does not support")
+
+
+class TorchEager:
+    """A torch device, driven from one thread."""
+
+    def __init__(self, device: str) -> None:
+        try:
+            self._device = torch.empty(0, device=device).device
+        except Exception as error:
+            raise Unsupported(f"torch cannot use the device {device!r}: {error}") from error
+        torch.set_num_threads(1)
+        # TF32 rounds to 10 bits, which the arithmetic that this adapter states does not allow.
+        torch.backends.cudnn.allow_tf32 = False
+        warnings.simplefilter("ignore", UserWarning)
+        # The first backward pass imports for seconds, which must not count against a case.
+        one = torch.ones(1, device=self._device, requires_grad=True)
+        torch.autograd.grad(one * 2, one, one)
+
+    def hello(self) -> dict[str, Any]:
+        is_cuda = self._device.type == "cuda"
+        return {
+            "version": str(torch.__version__),
+            "device": torch.cuda.get_device_name(self._device) if is_cuda else str(self._device),
+            "dtypes": ["f32", "f64", "f16", "bf16"],
+            "integer_dtypes": ["i64", "i32", "i8", "u8", "bool"],
+            "backward": True,
+            "ops": support(lanczos=self._device.type == "cpu" and hasattr(torch.ops.aten, "_upsample_lanczos2d_aa")),
+        }
+
+    def run(self, case: Case) -> Answer:
+        try:
+            names, scope = self._start(case)
+            for node in case.nodes:
+                scope[names[node.name]] = eval(expression(Call.of(node, names, scope)), scope)
+            output = scope[names[case.nodes[-1].name]]
+            wanted = {item.name: scope[names[item.name]] for item in case.inputs if item.grad}
+            if case.upstream is None or not wanted:
+                return Answer(_array(output))
+            if output.requires_grad:
+                upstream = torch.from_numpy(case.upstream).to(output)
+                grads = torch.autograd.grad(output, list(wanted.values()), upstream, materialize_grads=True)
+            else:
+                grads = tuple(map(torch.zeros_like, wanted.values()))
+            return Answer(_array(output), dict(zip(wanted, map(_array, grads), strict=True)))
+        except RuntimeError as error:
+            if _REFUSAL.search(str(error)):
+                raise Unsupported(str(error)) from error
+            raise
+
+    def script(self, case: Case) -> Script:
+        names, scope = self._start(case)
+        body = ["torch.set_num_threads(1)"]
+        if self._device.type == "cuda":
+            body.append("torch.backends.cudnn.allow_tf32 = False")
+        for item in case.inputs:
+            tracked = ".requires_grad_()" if item.grad else ""
+            body.append(f"{names[item.name]} = {self._source(item.array, item.dtype)}{tracked}  # {item.name!r}")
+        for node in case.nodes:
+            result, source = names[node.name], expression(Call.of(node, names, scope))
+            body.append(f"{result} = {source}")
+            if node is case.nodes[-1]:
+                break  # Only later nodes need its shape, and the fault may be a crash.
+            try:
+                scope[result] = eval(source, scope)
+            except Exception:  # noqa: BLE001 - the test will raise the same, on its last call
+                break
+        body += [f"output = {result}.detach().cpu().double().numpy()", "grads = {}"]
+        if case.upstream is not None:
+            body.append(f"{result}.backward({self._source(case.upstream, case.dtypes()[case.nodes[-1].name])})")
+            for item in (item for item in case.inputs if item.grad):
+                leaf = names[item.name]
+                grad = f"(torch.zeros_like({leaf}) if {leaf}.grad is None else {leaf}.grad)"
+                body.append(f"grads[{item.name!r}] = {grad}.cpu().double().numpy()")
+        return Script(["import torch", "import torch.nn.functional as F  # noqa: F401"], body)
+
+    def _start(self, case: Case) -> tuple[dict[str, str], dict[str, Any]]:
+        """The variable of each value, and a scope that holds the inputs."""
+        names = {name: f"v{position}" for position, name in enumerate(case.dtypes())}
+        scope = {"torch": torch, "F": torch.nn.functional, "inf": math.inf, "nan": math.nan}
+        for item in case.inputs:
+            tensor = torch.tensor(item.array, dtype=getattr(torch, DTYPES[item.dtype]), device=self._device)
+            scope[names[item.name]] = tensor.requires_grad_(item.grad)
+        return names, scope
+
+    def _source(self, array: Array, dtype: str) -> str:
+        device = "" if self._device.type == "cpu" else f", device={str(self._device)!r}"
+        return f"torch.tensor({array_source(array)}, dtype=torch.{DTYPES[dtype]}{device})"
+
+
+def _array(tensor: Any) -> Array:
+    array: Array = (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
+    return array

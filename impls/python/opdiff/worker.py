@@ -1,0 +1,107 @@
+"""The worker's side of the protocol, in the line form and the binary framing."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from . import tensors
+from .case import Answer, Case, Unsupported
+from .tensors import Array
+
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+
+
+def serve(
+    name: str,
+    run: Callable[[Case], Answer | Array],
+    *,
+    ops: Mapping[str, Mapping[str, Any]],
+    dtypes: Sequence[str] = ("f32",),
+    backward: bool = False,
+    **hello: Any,
+) -> None:
+    """Answers cases on standard input with `run`, until the input ends.
+
+    `run` returns the output, or an `Answer` if there are gradients. It raises `Unsupported` for a missing
+    feature; any other exception is reported as an error. What it prints goes to standard error.
+
+    `ops` maps each op to its limits, as in `{"resize": {"mode": ["linear"], "ranks": [4]}}`. Further keywords
+    go into the worker's first line: `version`, `device`, `arithmetic`, `without`, `max_len` and so on.
+    """
+    hello = {"opdiff": 1, "name": name, "framings": ["binary"], "dtypes": list(dtypes), "backward": backward, **hello}
+    requests, answers = _claim_standard_streams()
+    try:
+        with requests, answers:
+            # The first newline ends any line that was left open by a print before this call.
+            answers.write(b"\n" + _line({**hello, "ops": ops}))
+            answers.flush()
+            for line in requests:
+                if line.strip():
+                    answers.write(_respond(line, requests, run))
+                    answers.flush()
+    except (BrokenPipeError, KeyboardInterrupt):
+        pass  # The run is over, and nobody reads the answers any more.
+
+
+def _claim_standard_streams() -> tuple[BinaryIO, BinaryIO]:
+    """Moves the protocol to descriptors of its own, out of reach of prints from Python and from C."""
+    requests, answers = os.fdopen(os.dup(0), "rb", 1 << 16), os.fdopen(os.dup(1), "wb")
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return requests, answers
+
+
+def _respond(line: bytes, requests: BinaryIO, run: Callable[[Case], Answer | Array]) -> bytes:
+    try:
+        message = json.loads(line)
+        binary = "bytes" in message
+        case = _binary_case(message, requests.read(message["bytes"])) if binary else Case.from_json(message)
+        answer = run(case)
+        return _answer(case, answer if isinstance(answer, Answer) else Answer(answer), binary)
+    except Unsupported as refusal:
+        return _line({"unsupported": str(refusal)})
+    except Exception as error:  # noqa: BLE001 - whatever the code under test raises is its answer
+        return _line({"error": f"{type(error).__name__}: {error}"})
+
+
+def _binary_case(message: Mapping[str, Any], payload: bytes) -> Case:
+    offset = 0
+
+    def read(tensor: Mapping[str, Any], _dtype: str) -> Array:
+        nonlocal offset
+        array, offset = tensors.from_bytes(tensor, payload, offset)
+        return array
+
+    return Case.from_json(message, read)
+
+
+def _answer(case: Case, answer: Answer, binary: bool) -> bytes:
+    dtypes = case.dtypes()
+    parts: list[bytes] = []
+
+    def describe(name: str, result: Array) -> dict[str, Any]:
+        array, dtype = np.asarray(result), dtypes[name]
+        if array.dtype.kind not in "fiub":
+            raise TypeError(f"the result for {name!r} is {type(result).__name__}, not an array of numbers")
+        array = tensors.convert(array, dtype)
+        if not binary:
+            return {"shape": array.shape, "data": tensors.to_json(array)}
+        parts.append(tensors.to_bytes(array, dtype))
+        return {"dtype": dtype, "shape": array.shape}
+
+    message: dict[str, Any] = {"output": describe(case.nodes[-1].name, answer.output)}
+    if answer.grads:
+        message["grads"] = {name: describe(name, grad) for name, grad in answer.grads.items()}
+    if binary:
+        message["bytes"] = sum(map(len, parts))
+    return b"".join([_line(message), *parts])
+
+
+def _line(message: Mapping[str, Any]) -> bytes:
+    return _encode(message).encode() + b"\n"
