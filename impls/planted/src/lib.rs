@@ -1,1 +1,83 @@
-//! Kernels with one known fault each, and sound variants: the measure of opdiff.
+//! Kernels with one known fault each, and kernels that are right in different ways.
+//!
+//! They measure opdiff: it must find every fault, and report nothing on a sound variant.
+//!
+//! ```
+//! let fault = &opdiff_planted::faults()[0];
+//! assert_eq!(fault.backend().info().name, "planted:resize-one-output");
+//! ```
+
+mod call;
+mod faults;
+mod flaw;
+mod kernel;
+mod sound;
+mod subject;
+mod tensors;
+
+use std::sync::LazyLock;
+
+use opdiff_oracle::{Backend, Family};
+
+use crate::flaw::Fault;
+use crate::kernel::Style;
+use crate::subject::Subject;
+
+/// A kernel with one fault, or a sound variant.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Planted {
+    /// Its name, without `planted:` or `sound:`.
+    pub name: &'static str,
+    /// The family that holds the fault. A sound variant has every op, and names the family where it differs most.
+    pub family: Family,
+    /// What it does differently.
+    pub description: &'static str,
+    kind: Kind,
+}
+
+#[derive(Clone, Debug)]
+enum Kind {
+    Faulty(Fault),
+    Sound(Style),
+}
+
+impl Planted {
+    /// A new instance, with empty caches.
+    pub fn backend(&self) -> Box<dyn Backend> {
+        Box::new(match self.kind {
+            Kind::Faulty(fault) => Subject::faulty(self.name, vec![fault]),
+            Kind::Sound(style) => Subject::sound(self.name, style),
+        })
+    }
+}
+
+/// The kernels with one fault each. Each supports its family, the views, and what else its fault needs.
+pub fn faults() -> &'static [Planted] {
+    static ALL: LazyLock<Vec<Planted>> = LazyLock::new(faults::all);
+    &ALL
+}
+
+/// The kernels that are right. Only `f32-coordinates` may land on the other side of a tie.
+pub fn sound_variants() -> &'static [Planted] {
+    static ALL: LazyLock<Vec<Planted>> = LazyLock::new(sound::all);
+    &ALL
+}
+
+/// The names of the faults in [`five_faults`].
+pub const FIVE_FAULTS: [&str; 5] = [
+    "resize-one-output",
+    "resize-inverted-roi-refused",
+    "resize-extrapolated-gradient",
+    "gather-backward-rank-2",
+    "broadcast-gradient-one-axis",
+];
+
+/// One kernel with the five independent faults of [`FIVE_FAULTS`].
+pub fn five_faults() -> Box<dyn Backend> {
+    let chosen = faults().iter().filter_map(|planted| match planted.kind {
+        Kind::Faulty(fault) if FIVE_FAULTS.contains(&planted.name) => Some(fault),
+        _ => None,
+    });
+    Box::new(Subject::faulty("five-at-once", chosen.collect()))
+}
