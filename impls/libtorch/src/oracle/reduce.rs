@@ -1,0 +1,28 @@
+//! Products over several axes, and scans that are exclusive or reversed.
+
+use opdiff_oracle::ops::{Reduce, Scan};
+use tch::{TchError, Tensor};
+
+use crate::attrs;
+use crate::error::Result;
+
+pub(super) fn prod(attrs: &Reduce, x: &Tensor) -> Result<Tensor> {
+    let axes = attrs::reduced_axes(attrs, x.dim())?;
+    let kept = axes.iter().try_fold(x.shallow_clone(), |x, &axis| x.f_prod_dim_int(axis, true, None))?;
+    Ok(if attrs.keepdims { kept } else { kept.f_squeeze_dims(axes)? })
+}
+
+/// `inclusive` scans the last axis from its start, and `neutral` is its result on no elements.
+pub(super) fn scan(
+    attrs: &Scan,
+    x: &Tensor,
+    neutral: f64,
+    inclusive: impl Fn(&Tensor) -> std::result::Result<Tensor, TchError>,
+) -> Result<Tensor> {
+    let directed = |x: Tensor| if attrs.reverse { x.f_flip([-1]) } else { Ok(x) };
+    let mut lines = directed(x.f_transpose(attrs.axis, -1)?)?;
+    if attrs.exclusive {
+        lines = lines.f_pad([1, 0], "constant", neutral)?.f_slice(-1, 0, -1, 1)?;
+    }
+    Ok(directed(inclusive(&lines)?)?.f_transpose(attrs.axis, -1)?)
+}
