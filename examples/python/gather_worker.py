@@ -1,5 +1,7 @@
 """A NumPy gather with its backward pass. Test it with `opdiff run --worker 'python gather_worker.py'`."""
 
+from typing import Any
+
 import numpy as np
 
 import opdiff
@@ -13,7 +15,7 @@ def gather(data: Array, indices: Array, axis: int) -> Array:
 def gather_backward(upstream: Array, data: Array, indices: Array, axis: int) -> Array:
     grad = np.zeros_like(data)
     # `grad[where] += upstream` would lose all but one of a repeated index. Try it.
-    where = (*[slice(None)] * (axis % data.ndim), indices)
+    where: Any = (*[slice(None)] * (axis % data.ndim), indices)
     np.add.at(grad, where, upstream)
     return grad
 

@@ -1,4 +1,4 @@
-"""ONNX Runtime, with all of its graph optimizations."""
+"""ONNX Runtime: its kernels on single ops, and its graph optimizations on cases of several."""
 
 import re
 from collections import OrderedDict
@@ -27,10 +27,7 @@ class OnnxRuntime:
         if not named:
             raise Unsupported(f"onnxruntime has no device {device!r}; it has {', '.join(providers)}")
         self._provider = named[0]
-        self._options = onnxruntime.SessionOptions()
-        self._options.intra_op_num_threads = self._options.inter_op_num_threads = 1
-        self._options.enable_cpu_mem_arena = False  # Each kept session would hold on to its own.
-        self._options.log_severity_level = 4
+        self._options = {fixed: _options(fixed) for fixed in (False, True)}
         self._sessions: OrderedDict[tuple[Any, ...], Any] = OrderedDict()
 
     def hello(self) -> dict[str, Any]:
@@ -50,24 +47,30 @@ class OnnxRuntime:
         graph = Graph.of(case)
         try:
             session = self._load(graph) if graph.fixed else self._reuse(graph)
-            return Answer(session.run([graph.steps[-1].output], graph.feeds)[0])
+            return Answer(session.run([graph.steps[-1].output], graph.feeds, None)[0])
         except Exception as error:
             if refusal := _REFUSAL.search(str(error)):
                 raise Unsupported(refusal.string) from error
             raise
 
     def script(self, case: Case) -> Script:
+        graph = Graph.of(case)
         load = [
             "options = onnxruntime.SessionOptions()",
             "options.intra_op_num_threads = 1",
+            f"options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.{_level(graph.fixed)}",
             f"session = onnxruntime.InferenceSession(model, options, providers=[{self._provider!r}])",
         ]
-        return Graph.of(case).script(["import onnxruntime"], load)
+        return graph.script(["import onnxruntime"], load)
 
     def _load(self, graph: Graph) -> Any:
+        # The class inside `onnxruntime.InferenceSession`. That wrapper doubles the time to load a small model,
+        # and hides a provider's failure by trying again on the CPU.
+        is_path, has_options = False, False
         model = graph.model().SerializeToString()
-        # With the fallback, a failure of another provider would be hidden by a second try on the CPU.
-        return onnxruntime.InferenceSession(model, self._options, providers=[self._provider], enable_fallback=False)
+        session = runtime.InferenceSession(self._options[graph.fixed], model, is_path, has_options)
+        session.initialize_session([self._provider], [{}], set())
+        return session
 
     def _reuse(self, graph: Graph) -> Any:
         key = graph.key()
@@ -78,6 +81,21 @@ class OnnxRuntime:
             if len(self._sessions) > _SESSIONS_KEPT:
                 self._sessions.popitem(last=False)
         return self._sessions[key]
+
+
+def _level(fixed: bool) -> str:
+    """One op with no shapes and no constants gives an optimizer nothing to work on."""
+    return "ORT_ENABLE_ALL" if fixed else "ORT_DISABLE_ALL"
+
+
+def _options(fixed: bool) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, _level(fixed))
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    # A kept session would hold on to its own arena, and to a memory plan for each shape that it has seen.
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+    options.log_severity_level = 4
+    return options
 
 
 def _dtypes(kernels: list[Any], op: str) -> list[str]:

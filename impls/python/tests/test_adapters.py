@@ -1,0 +1,173 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from conftest import ENV, MODULES, ROOT, Worker, case, node, python_for, stored, tensor
+
+# Edge cases that all three frameworks get right.
+EDGES = [
+    "broadcast-both-sides",
+    "broadcast-lower-rank",
+    "gather-one-index",
+    "gather-quantized-table",
+    "gather-rank-3-indices",
+    "index-select-rank-2-indices",
+    "linear-corners-28-to-24",
+    "linear-corners-one-output",
+    "linear-fractional-scale",
+    "nearest-exact-2-to-4",
+    "resize-fan-out",
+]
+
+ROW = tensor("x", [1, 2, 4], shape=[1, 1, 3])
+SQUARE = tensor("x", [1, 2, 3, 4], shape=[2, 2])
+PAIR = tensor("w", [1, 10], shape=[1, 1, 2])
+# Ops whose attributes take more than renaming, each with its inputs and its result.
+TRANSLATED = [
+    ("flip", [SQUARE], {"axes": [-1]}, [2, 1, 4, 3]),
+    ("slice", [ROW], {"starts": [-9], "ends": [2**63 - 1], "axes": [-1], "steps": [2]}, [1, 4]),
+    ("permute", [SQUARE], {}, [1, 3, 2, 4]),
+    ("expand", [ROW], {"shape": [2, 1]}, [1, 2, 4, 1, 2, 4]),
+    ("reshape", [tensor("x", [], shape=[3, 0])], {"shape": [0, 2]}, []),
+    ("concat", [SQUARE, {**SQUARE, "name": "w"}], {}, [1, 2, 3, 4, 1, 2, 3, 4]),
+    ("cast", [tensor("x", [2049])], {"to": "f16"}, [2048]),
+    ("prod", [SQUARE], {"keepdims": 0}, [24]),
+    ("cumsum", [SQUARE], {}, [1, 2, 4, 6]),
+    ("pad", [ROW], {"pads": [1, 0], "axes": [2], "constant_value": 7}, [7, 1, 2, 4]),
+    ("pad", [ROW], {"pads": [0, 0, 1, 0, 0, 2], "mode": "reflect"}, [2, 1, 2, 4, 2, 1]),
+    ("max_pool", [ROW], {"kernel_shape": [2]}, [2, 4]),
+    ("avg_pool", [ROW], {"kernel_shape": [2], "pads": [1, 1]}, [1, 1.5, 3, 4]),
+    ("conv", [ROW, PAIR], {"auto_pad": "same_upper"}, [21, 42, 4]),
+    ("conv_transpose", [ROW, PAIR], {"strides": [2]}, [1, 10, 2, 20, 4, 40]),
+    ("remainder", [tensor("x", [-7]), tensor("w", [3])], {"fmod": 1}, [-1]),
+]
+
+
+@pytest.fixture(scope="module", params=MODULES)
+def worker(request):
+    with Worker(python_for(request.param), "-m", "opdiff.adapters", request.param) as running:
+        yield running
+
+
+def for_worker(hello, known):
+    if not hello["backward"]:
+        known.pop("upstream", None)
+        known["expect"].pop("grads", None)
+    return known
+
+
+def assert_close(got, want):
+    assert got["shape"] == want["shape"]
+    np.testing.assert_allclose(got["data"], want["data"], rtol=1e-5, atol=1e-5)
+
+
+def test_the_version_is_the_frameworks(worker):
+    name = worker.hello["name"]
+    distribution = MODULES[name][-1]
+    code = f"import importlib.metadata; print(importlib.metadata.version({distribution!r}))"
+    assert subprocess.check_output([python_for(name), "-c", code], text=True).strip() == worker.hello["version"]
+
+
+@pytest.mark.parametrize("name", EDGES)
+def test_edge_cases(worker, name):
+    known = for_worker(worker.hello, stored(f"edges/{name}.json"))
+    answer = worker.ask(known)
+    assert_close(answer["output"], known["expect"]["output"])
+    for input_name, grad in known["expect"].get("grads", {}).items():
+        assert_close(answer["grads"][input_name], grad)
+
+
+@pytest.mark.parametrize(("op", "inputs", "attrs", "result"), TRANSLATED, ids=[row[0] for row in TRANSLATED])
+def test_translated_attributes(worker, op, inputs, attrs, result):
+    answer = worker.ask(case(inputs, node("y", op, *(item["name"] for item in inputs), **attrs)))
+    assert answer["output"]["data"] == result
+
+
+def test_a_loaded_model_serves_other_shapes_and_attributes(worker):
+    def total(x, **attrs):
+        return worker.ask(case([x], node("y", "sum", "x", **attrs)))["output"]
+
+    assert total(SQUARE, axes=[0]) == {"shape": [1, 2], "data": [4, 6]}
+    assert total(ROW, axes=[2]) == {"shape": [1, 1, 1], "data": [7]}
+    assert total({**ROW, "dtype": "f64"}, axes=[2]) == {"shape": [1, 1, 1], "data": [7]}
+    assert total(SQUARE, axes=[0], keepdims=0) == {"shape": [2], "data": [4, 6]}
+
+
+def test_a_refusal_is_not_an_error(worker):
+    assert "unsupported" in worker.ask(case([ROW], node("y", "resize", "x", mode="lanczos3", sizes=[1, 1, 2])))
+    assert "error" in worker.ask(stored("invalid/index-past-the-end.json"))
+
+
+def adapter_command(python, *args):
+    return subprocess.run(
+        [python, "-m", "opdiff.adapters", *args], env=ENV, capture_output=True, text=True, check=False
+    )
+
+
+def reproduce(adapter, folder, known, bounds=None):
+    """Writes the standalone test, and runs it where opdiff cannot be imported."""
+    (folder / "case.json").write_text(json.dumps(known))
+    if bounds:
+        (folder / "bounds.json").write_text(json.dumps(bounds))
+    python = python_for(adapter)
+    written = adapter_command(python, adapter, "--reproduce", folder / "case.json", folder / "out")
+    assert written.returncode == 0, written.stderr
+    assert "import opdiff" not in (folder / "out/test_finding.py").read_text()
+    return subprocess.run(
+        [python, "-E", "out/test_finding.py"], cwd=folder, capture_output=True, text=True, check=False
+    )
+
+
+@pytest.mark.parametrize("adapter", MODULES)
+def test_a_standalone_test_passes_on_right_values_whatever_the_names(adapter, tmp_path):
+    known = for_worker({"backward": adapter == "torch"}, stored("edges/resize-fan-out.json"))
+    hostile = json.dumps("\"\"\"'''\nraise SystemExit(9)  # ../{x}\\\0")
+    done = reproduce(adapter, tmp_path, json.loads(json.dumps(known).replace('"x"', hostile)))
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("adapter", "name", "reason"),
+    [
+        ("onnxruntime", "crop-length-kept", "output[1] is 20.0, and should be 15.0"),
+        ("onnx-reference", "cubic-whole-coordinate", "output[8] is"),
+        ("torch", "nearest-scale-backward", "output[2] is 20.0, and should be 10.0"),
+    ],
+)
+def test_a_standalone_test_fails_on_a_real_fault(adapter, name, reason, tmp_path):
+    done = reproduce(adapter, tmp_path, for_worker({"backward": adapter == "torch"}, stored(f"edges/{name}.json")))
+    assert f"AssertionError: {reason}" in done.stderr
+
+
+@pytest.mark.parametrize(("bound", "status"), [(0.5, 0), (0.1, 1), ("inf", 0)])
+def test_a_standalone_test_uses_the_bounds(bound, status, tmp_path):
+    output = {"shape": [2], "data": [2.25, "nan"]}
+    known = case([tensor("x", [1, "nan"])], node("y", "add", "x", "x"), expect={"output": output})
+    assert reproduce("onnxruntime", tmp_path, known, {"output": {**output, "bound": [bound, 0]}}).returncode == status
+
+
+def test_a_standalone_test_of_an_invalid_case_wants_an_error(tmp_path):
+    assert reproduce("onnxruntime", tmp_path, stored("invalid/shapes-do-not-broadcast.json")).returncode == 0
+    accepted = reproduce("onnxruntime", tmp_path, case([ROW], node("y", "add", "x", "x"), expect="invalid"))
+    assert "should be rejected" in accepted.stderr
+
+
+def test_bad_arguments_get_a_message(tmp_path):
+    python = python_for("onnxruntime")
+    (tmp_path / "bare.json").write_text(json.dumps(case([ROW], node("y", "add", "x", "x"))))
+    for args, status, message in [
+        (["--device", "abacus"], 3, "no device 'abacus'"),
+        (["--reproduce", tmp_path / "none.json", tmp_path], 2, "No such file"),
+        (["--reproduce", tmp_path / "bare.json", tmp_path], 2, "no `expect`"),
+        (["--reproduce", ROOT / "corpus/edges/lanczos-border.json", tmp_path], 2, "does not support"),
+    ]:
+        done = adapter_command(python, "onnxruntime", *args)
+        assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (status, True, False)
+
+
+def test_a_missing_framework_says_how_to_get_it():
+    code = "import runpy, sys; sys.modules['torch'] = None; runpy.run_module('opdiff.adapters', run_name='__main__')"
+    done = subprocess.run([sys.executable, "-c", code, "torch"], env=ENV, capture_output=True, text=True, check=False)
+    assert done.returncode == 3 and "opdiff setup torch" in done.stderr
