@@ -27,7 +27,7 @@ def check_one(rng: random.Random) -> bool:
     x, upstream = torch.randn(batch, channels, height, width), torch.randn(batch, channels, *size)
     wide = both_passes(x.double(), upstream.double(), options)
     narrow = both_passes(x, upstream, options)
-    return all(torch.allclose(got.double(), want, rtol=1e-4, atol=1e-5) for got, want in zip(narrow, wide))
+    return all(torch.allclose(got.double(), want, rtol=1e-4, atol=1e-5) for got, want in zip(narrow, wide, strict=True))
 
 
 def main(seconds: float) -> None:

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-
 import opdiff
 from opdiff import Array
 

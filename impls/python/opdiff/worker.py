@@ -66,7 +66,7 @@ def _respond(line: bytes, requests: BinaryIO, run: Callable[[Case], Answer | Arr
         return _answer(case, answer if isinstance(answer, Answer) else Answer(answer), binary)
     except Unsupported as refusal:
         return _line({"unsupported": str(refusal)})
-    except Exception as error:  # noqa: BLE001 - whatever the code under test raises is its answer
+    except Exception as error:  # Whatever the code under test raises is its answer
         return _line({"error": f"{type(error).__name__}: {error}"})
 
 

@@ -6,7 +6,6 @@ import sys
 import numpy as np
 import pytest
 from conftest import ENV, ROOT, Worker, case, node, stored, tensor
-
 from opdiff import tensors
 
 KERNELS = """

@@ -80,7 +80,7 @@ class TorchEager:
                 break  # Only later nodes need its shape, and the fault may be a crash.
             try:
                 scope[result] = eval(source, scope)
-            except Exception:  # noqa: BLE001 - the test will raise the same, on its last call
+            except Exception:  # The test will raise the same, on its last call
                 break
         body += [f"output = {result}.detach().cpu().double().numpy()", "grads = {}"]
         if case.upstream is not None:
