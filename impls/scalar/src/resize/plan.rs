@@ -8,7 +8,7 @@ use crate::check::{Result, ensure, floats, unknown};
 use crate::shape::{axes, count, limited};
 
 /// One resized axis.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Axis {
     /// Which axis of the tensor it is.
     pub position: usize,
@@ -23,7 +23,7 @@ pub struct Axis {
 }
 
 /// A validated resize.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
     /// The shape of the operand.
     pub from: Shape,

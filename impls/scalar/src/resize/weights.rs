@@ -100,9 +100,15 @@ impl Weights {
         first as usize
     }
 
+    /// The weights of a row.
+    #[inline]
+    pub fn of(&self, row: &Row) -> &[f64] {
+        &self.values[row.offset..row.offset + row.len]
+    }
+
     /// The inputs of a row, each with its weight.
-    pub fn taps(&self, row: &Row) -> impl Iterator<Item = (usize, f64)> {
-        (row.first..).zip(self.values[row.offset..][..row.len].iter().copied())
+    pub(super) fn taps(&self, row: &Row) -> impl Iterator<Item = (usize, f64)> {
+        (row.first..).zip(self.of(row).iter().copied())
     }
 
     /// Writes `fill` to the outputs outside the crop, in a result with `inner` elements after this axis.
