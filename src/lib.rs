@@ -3,6 +3,10 @@
 pub use opdiff_oracle::*;
 
 // Making cases.
+pub(crate) mod coverage;
+pub mod generate;
+#[cfg(feature = "proptest")]
+pub mod strategy;
 
 // Talking to other processes.
 pub mod worker;

@@ -1,0 +1,206 @@
+//! Which features, and which pairs of them, the cases of a run reached.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use crate::generate::Generator;
+use crate::{Aspect, Case, Facts, Feature, Op};
+
+const WORDS: usize = 5;
+
+/// A set of slots. A slot is one value of one feature.
+type Slots = [u64; WORDS];
+
+/// The feature and the value of each slot.
+static SLOTS: LazyLock<Vec<(Feature, usize)>> = LazyLock::new(|| {
+    let values = |&feature: &Feature| (0..feature.values().len()).map(move |value| (feature, value));
+    let slots: Vec<_> = Feature::ALL.iter().flat_map(values).collect();
+    assert!(slots.len() <= 64 * WORDS, "the features have outgrown a set of slots");
+    slots
+});
+
+/// The slot of each feature's first value.
+static FIRST: LazyLock<Vec<usize>> = LazyLock::new(|| (0..SLOTS.len()).filter(|&slot| SLOTS[slot].1 == 0).collect());
+
+/// The cases of the dry run that shows what a generator can reach.
+const DRY_RUN: u64 = 60_000;
+
+/// What was reached, for each op. Its size does not grow with the number of cases.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Coverage {
+    ops: BTreeMap<String, Reached>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Reached {
+    cases: u64,
+    /// For each slot, those that were seen in one node with it, itself included.
+    together: Vec<Slots>,
+}
+
+impl Reached {
+    fn has(&self, slot: usize, other: usize) -> bool {
+        self.together.get(slot).is_some_and(|slots| slots[other / 64] >> (other % 64) & 1 == 1)
+    }
+
+    fn add(&mut self, slot: usize, slots: &Slots) {
+        if self.together.len() <= slot {
+            self.together.resize(slot + 1, Slots::default());
+        }
+        self.together[slot].iter_mut().zip(slots).for_each(|(word, more)| *word |= more);
+    }
+
+    /// Each pair once, and each slot with itself.
+    fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
+        let seen = (0..SLOTS.len()).filter(|&slot| self.has(slot, slot));
+        seen.flat_map(|slot| (slot..SLOTS.len()).map(move |other| (slot, other)))
+            .filter(|&(slot, other)| self.has(slot, other))
+    }
+}
+
+/// Visits each node of a valid case with the slots of its facts.
+fn each_node(case: &Case, mut visit: impl FnMut(usize, &Op, &[usize])) {
+    let (Ok(specs), first) = (case.specs(), &*FIRST) else { return };
+    for (position, node) in case.nodes.iter().enumerate() {
+        let facts = Facts::of(case, &specs, position);
+        let slots: SmallVec<[usize; 64]> =
+            facts.iter().map(|(feature, value)| first[feature as usize] + value).collect();
+        visit(position, &node.op, &slots);
+    }
+}
+
+impl Coverage {
+    /// Notes what a case reaches. One with invalid shapes or attributes reaches nothing.
+    pub fn record(&mut self, case: &Case) {
+        each_node(case, |position, op, slots| {
+            let reached = match self.ops.get_mut(op.name()) {
+                Some(reached) => reached,
+                None => self.ops.entry(op.name().to_owned()).or_default(),
+            };
+            reached.cases += u64::from(case.nodes[..position].iter().all(|node| node.op.position() != op.position()));
+            let mut set = Slots::default();
+            slots.iter().for_each(|slot| set[slot / 64] |= 1 << (slot % 64));
+            slots.iter().for_each(|&slot| reached.add(slot, &set));
+        });
+    }
+
+    /// Adds what another run reached.
+    pub fn merge(&mut self, other: &Coverage) {
+        for (op, theirs) in &other.ops {
+            let ours = self.ops.entry(op.clone()).or_default();
+            ours.cases = ours.cases.saturating_add(theirs.cases);
+            theirs.together.iter().enumerate().for_each(|(slot, slots)| ours.add(slot, slots));
+        }
+    }
+
+    /// Whether a node of this op had the feature's value at this position of [`Feature::values`].
+    pub fn reached(&self, op: &str, feature: Feature, value: usize) -> bool {
+        let slot = FIRST[feature as usize] + value;
+        value < feature.values().len() && self.ops.get(op).is_some_and(|reached| reached.has(slot, slot))
+    }
+
+    /// The number of cases that held this op.
+    pub fn cases(&self, op: &str) -> u64 {
+        self.ops.get(op).map_or(0, |reached| reached.cases)
+    }
+
+    /// The number of pairs of feature values that were reached, over all ops.
+    pub fn pairs(&self) -> usize {
+        self.ops.values().map(|reached| reached.pairs().filter(|(slot, other)| slot != other).count()).sum()
+    }
+
+    /// The ops, feature values and pairs of attributes that the generator can reach, and this run did not.
+    ///
+    /// What it can reach is found by a dry run, which takes a moment.
+    pub fn never_reached(&self, generator: &Generator) -> Vec<String> {
+        let mut possible = Coverage::default();
+        (0..DRY_RUN).flat_map(|number| generator.cases(0, number)).for_each(|case| possible.record(&case));
+        let name = |slot: usize| format!("{}={}", SLOTS[slot].0, SLOTS[slot].0.values()[SLOTS[slot].1]);
+        let is_attribute = |slot: usize| SLOTS[slot].0.aspect() == Aspect::Attribute;
+        let (mut singles, mut pairs) = (Vec::new(), Vec::new());
+        for (op, possible) in &possible.ops {
+            let Some(reached) = self.ops.get(op) else {
+                singles.push(format!("{op}: no case"));
+                continue;
+            };
+            for (slot, other) in possible.pairs().filter(|&(slot, other)| !reached.has(slot, other)) {
+                if slot == other {
+                    singles.push(format!("{op}: {}", name(slot)));
+                } else if [slot, other].iter().all(|&slot| is_attribute(slot) && reached.has(slot, slot)) {
+                    pairs.push(format!("{op}: {} with {}", name(slot), name(other)));
+                }
+            }
+        }
+        [singles, pairs].concat()
+    }
+}
+
+/// Gives a hash for each op and pair of feature values in the case, for libFuzzer's extra counters.
+pub(crate) fn counters(case: &Case, mut hit: impl FnMut(usize)) {
+    each_node(case, |_, op, slots| {
+        for (at, &slot) in slots.iter().enumerate() {
+            for &other in &slots[at..] {
+                let key = ((op.position() * 64 * WORDS + slot) * 64 * WORDS + other) as u64;
+                hit((key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize);
+            }
+        }
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::generate::Options;
+    use crate::{DType, Support};
+
+    fn generator() -> Generator {
+        Generator::new(&Support::of(&["cumsum"], &[DType::F32], true), &Options::default()).unwrap()
+    }
+
+    fn run(cases: impl IntoIterator<Item = Case>) -> Coverage {
+        let mut coverage = Coverage::default();
+        cases.into_iter().for_each(|case| coverage.record(&case));
+        coverage
+    }
+
+    fn cases(numbers: std::ops::Range<u64>) -> Vec<Case> {
+        let generator = generator();
+        numbers.flat_map(|number| generator.cases(1, number)).collect()
+    }
+
+    #[test]
+    fn shards_merge_to_the_whole_run() {
+        let mut merged: Coverage = serde_json::from_str(&serde_json::to_string(&run(cases(0..20))).unwrap()).unwrap();
+        let before = merged.pairs();
+        merged.merge(&run(cases(20..300)));
+        assert_eq!(merged, run(cases(0..300)));
+        assert!(merged.pairs() > before);
+        assert_eq!(merged.cases("cumsum"), cases(0..300).len() as u64);
+    }
+
+    #[test]
+    fn names_what_was_left_out() {
+        let lacks = |test: fn(&crate::ops::Scan) -> bool| {
+            let passes =
+                |case: &Case| !case.nodes.iter().any(|node| matches!(&node.op, Op::Cumsum(scan) if test(scan)));
+            run(cases(0..500).into_iter().filter(passes))
+        };
+        let forward = lacks(|scan| scan.reverse);
+        assert!(forward.reached("cumsum", Feature::Reverse, 0) && !forward.reached("cumsum", Feature::Reverse, 1));
+        assert!(forward.never_reached(&generator()).contains(&"cumsum: reverse=1".to_owned()));
+        let missing = lacks(|scan| scan.reverse && scan.exclusive).never_reached(&generator());
+        assert!(missing.contains(&"cumsum: exclusive=1 with reverse=1".to_owned()), "{missing:?}");
+    }
+
+    #[test]
+    fn each_pair_has_a_counter_of_its_own() {
+        let mut hits = BTreeSet::new();
+        cases(0..100).iter().for_each(|case| counters(case, |hash| _ = hits.insert(hash)));
+        assert_eq!(hits.len(), run(cases(0..100)).ops["cumsum"].pairs().count());
+    }
+}

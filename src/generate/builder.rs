@@ -1,0 +1,202 @@
+//! A case under construction.
+
+use smallvec::SmallVec;
+
+use super::Generator;
+use super::data::{self, Role};
+use super::draw::Draw;
+use super::lengths::Scale;
+use super::rules::Rules;
+use super::switches::Swarm;
+use crate::{Case, DType, Feature, Input, Node, Op, Shape, Spec, Tensor};
+
+/// A value, numbered in the order of its making.
+pub(super) type Value = usize;
+
+/// What a new operand holds.
+pub(super) enum Content {
+    Drawn(Role),
+    /// These values. A view in front may repeat some in place of others.
+    Given(Tensor),
+    /// The same, but each element keeps its place along the last axis.
+    Tuples(Tensor),
+}
+
+const INPUT_NAMES: [&str; 16] = ["x", "a", "b", "c", "d", "e", "f", "g", "h", "k", "m", "n", "p", "q", "r", "s"];
+const NODE_NAMES: [&str; 5] = ["t1", "t2", "t3", "t4", "t5"];
+/// The most nodes in a generated case.
+pub(super) const MOST_NODES: usize = NODE_NAMES.len() + 1;
+
+struct Slot<'a> {
+    spec: Spec,
+    /// The position among the inputs, or among the nodes.
+    position: usize,
+    /// The rules of its node; `None` for an input.
+    rules: Option<&'a Rules>,
+}
+
+/// How far a builder had come.
+#[derive(Clone, Copy)]
+pub(super) struct Mark(usize, usize);
+
+pub(super) struct Builder<'a, 'b> {
+    pub draw: &'a mut Draw<'b>,
+    pub generator: &'a Generator,
+    /// Those of the op that is being drawn.
+    pub rules: &'a Rules,
+    pub swarm: Swarm,
+    pub scale: Scale,
+    /// The number of elements that a tensor should stay near.
+    pub budget: usize,
+    /// The nodes that views and further ops may still take.
+    pub spare_nodes: usize,
+    /// How often, in percent, an operand gets a view, and how often it is a value that exists.
+    pub view_rate: usize,
+    pub reuse_rate: usize,
+    /// A value that the next op with two operands must use.
+    pub partner: Option<Value>,
+    slots: SmallVec<[Slot<'a>; 4]>,
+    inputs: Vec<Input>,
+    nodes: Vec<Node>,
+}
+
+impl<'a, 'b> Builder<'a, 'b> {
+    pub fn new(draw: &'a mut Draw<'b>, generator: &'a Generator, rules: &'a Rules, swarm: Swarm) -> Self {
+        Self {
+            draw,
+            generator,
+            rules,
+            swarm,
+            scale: Scale::Small,
+            budget: 0,
+            spare_nodes: 0,
+            view_rate: 0,
+            reuse_rate: 6,
+            partner: None,
+            slots: SmallVec::new(),
+            inputs: Vec::with_capacity(2),
+            nodes: Vec::with_capacity(1),
+        }
+    }
+
+    pub fn spec(&self, value: Value) -> &Spec {
+        &self.slots[value].spec
+    }
+
+    pub fn shape(&self, value: Value) -> Shape {
+        Shape::from_slice(&self.spec(value).shape)
+    }
+
+    pub fn dtype(&self, value: Value) -> DType {
+        self.spec(value).dtype
+    }
+
+    pub fn values(&self) -> usize {
+        self.slots.len()
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark(self.inputs.len(), self.nodes.len())
+    }
+
+    pub fn roll_back(&mut self, Mark(inputs, nodes): Mark) {
+        self.inputs.truncate(inputs);
+        self.nodes.truncate(nodes);
+        self.slots.truncate(inputs + nodes);
+    }
+
+    fn fits(&self, spec: &Spec) -> bool {
+        let span = spec.shape.iter().fold(1usize, |span, &len| span.saturating_mul(len.max(1)));
+        span <= self.most_elements() && self.generator.holds(spec)
+    }
+
+    fn drawn(&mut self, spec: &Spec, role: Role) -> Tensor {
+        let rate = match role {
+            Role::Any | Role::Compared => 7,
+            Role::Logit => 5,
+            _ => 1,
+        };
+        // What a non-finite value may reach is not judged, so it goes into small tensors.
+        let wild = spec.dtype.is_float() && spec.elements() <= 200 && self.wants(Feature::Nonfinite, rate);
+        let odd = wild.then(|| self.draw.pick(&[f64::NAN, f64::NAN, f64::INFINITY, f64::NEG_INFINITY]));
+        let role = if self.scale == Scale::Giant && role == Role::Any { Role::Weight } else { role };
+        data::fill(spec, role.style(self.draw), odd, &mut self.draw.bulk)
+    }
+
+    /// A new input.
+    pub fn input(&mut self, spec: Spec, content: Content) -> Option<Value> {
+        let name = *INPUT_NAMES.get(self.inputs.len()).filter(|_| self.fits(&spec))?;
+        let tensor = match content {
+            Content::Drawn(role) => self.drawn(&spec, role),
+            Content::Given(tensor) | Content::Tuples(tensor) => tensor,
+        };
+        self.slots.push(Slot { spec, position: self.inputs.len(), rules: None });
+        self.inputs.push(Input::new(name, tensor, false));
+        Some(self.slots.len() - 1)
+    }
+
+    /// Now and then, a value that exists and passes the test.
+    pub fn reused(&mut self, test: impl Fn(&Spec) -> bool) -> Option<Value> {
+        if self.slots.is_empty() || !self.wants(Feature::FanOut, self.reuse_rate) {
+            return None;
+        }
+        let slots = &self.slots;
+        self.draw.among((0..slots.len()).filter(|&value| test(&slots[value].spec)))
+    }
+
+    /// An operand of this type and shape: a value that exists, or a new input, perhaps behind views.
+    pub fn operand(&mut self, dtype: DType, shape: &[usize], role: Role) -> Option<Value> {
+        let spec = Spec::new(dtype, shape);
+        self.reused(|other| *other == spec).or_else(|| self.viewed(spec, Content::Drawn(role)))
+    }
+
+    /// An operand that holds these values.
+    pub fn given(&mut self, tensor: Tensor) -> Option<Value> {
+        self.viewed(tensor.spec().clone(), Content::Given(tensor))
+    }
+
+    /// Adds a node, unless it is invalid or too large.
+    pub fn push(&mut self, op: Op, args: &[Value]) -> Option<Value> {
+        let spec = op.infer(&args.iter().map(|&arg| self.spec(arg)).collect::<SmallVec<[_; 4]>>()).ok()?;
+        if !self.fits(&spec) || self.nodes.len() == MOST_NODES {
+            return None;
+        }
+        self.slots.push(Slot { spec, position: self.nodes.len(), rules: Some(self.rules) });
+        self.nodes.push(Node::new(*NODE_NAMES.get(self.nodes.len()).unwrap_or(&"y"), op, args));
+        Some(self.slots.len() - 1)
+    }
+
+    /// Asks for the gradients of some of the inputs that can have one, and says whether there are any.
+    fn track(&mut self) -> bool {
+        let mut barred = 0u32;
+        for (value, slot) in self.slots.iter().enumerate().rev() {
+            let Some(rules) = slot.rules else { continue };
+            for (position, &arg) in self.nodes[slot.position].args.iter().enumerate() {
+                barred |= u32::from(barred >> value & 1 == 1 || !rules.differentiates(position)) << arg;
+            }
+        }
+        let free = |&(value, slot): &(Value, &Slot)| {
+            slot.rules.is_none() && slot.spec.dtype.is_float() && barred >> value & 1 == 0
+        };
+        let free: Shape = self.slots.iter().enumerate().filter(free).map(|(_, slot)| slot.position).collect();
+        let (sure, some) = (self.draw.below(free.len()), free.len() > 1 && self.wants(Feature::Untracked, 35));
+        for (at, &input) in free.iter().enumerate() {
+            self.inputs[input].grad = at == sure || !some || self.draw.chance(35);
+        }
+        !free.is_empty()
+    }
+
+    /// The case whose output is the last node.
+    pub fn finish(mut self, backward: bool) -> Option<Case> {
+        let output = &self.slots.last()?.spec;
+        let output = Spec::new(output.dtype, &output.shape);
+        let backward = backward && output.dtype.is_float() && self.track();
+        let upstream = backward.then(|| self.drawn(&output, Role::Upstream));
+        for arg in self.nodes.iter_mut().flat_map(|node| &mut node.args) {
+            let slot = &self.slots[*arg];
+            *arg = slot.position + if slot.rules.is_some() { self.inputs.len() } else { 0 };
+        }
+        self.nodes.last_mut()?.name = "y".into();
+        Some(Case::new(self.inputs, self.nodes, upstream))
+    }
+}

@@ -1,0 +1,173 @@
+//! The values in tensors.
+//!
+//! A tensor is a stretch of a fixed pool of random values, so that filling it costs one copy.
+
+use std::sync::OnceLock;
+
+use fastrand::Rng;
+
+use super::draw::Draw;
+use crate::{DType, Element, Spec, Tensor, with_element};
+
+/// How values are distributed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Style {
+    Normal,
+    /// Small whole numbers: sums are exact, and equal values are common.
+    Integers,
+    /// Whole numbers from 0 to 255.
+    Pixels,
+    /// From 0 to 1.
+    Unit,
+    /// Half of them zeros of either sign.
+    Sparse,
+    /// Near 1e-6, which an absolute tolerance takes for zero.
+    Small,
+    /// Around the smallest normal value.
+    Tiny,
+    /// Far from 1, with room for sums.
+    Large,
+    /// Near the largest value.
+    Huge,
+    /// All below zero, so that a maximum that starts from zero shows.
+    Negative,
+    /// Magnitudes from ½ to 2.
+    NearOne,
+    /// Whole numbers without zero.
+    Divisors,
+    /// Small powers of two, and some zeros.
+    Factors,
+    /// Large enough to overflow an unshifted `exp`.
+    Logits,
+}
+
+const STYLES: usize = Style::Logits as usize + 1;
+
+/// What an operand is for. It decides which styles leave a result that can be judged.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Role {
+    Any,
+    /// It is multiplied with data of any style.
+    Weight,
+    Divisor,
+    Dividend,
+    /// Many of its elements are multiplied together.
+    Factor,
+    Logit,
+    /// Its elements are compared.
+    Compared,
+    Upstream,
+}
+
+impl Role {
+    fn styles(self) -> &'static [(usize, Style)] {
+        use Style::*;
+        match self {
+            Role::Any => &[
+                (40, Normal),
+                (22, Integers),
+                (12, Pixels),
+                (8, Unit),
+                (6, Sparse),
+                (4, Small),
+                (2, Negative),
+                (2, Tiny),
+                (3, Large),
+                (1, Huge),
+            ],
+            Role::Weight => &[(55, Normal), (30, Integers), (8, Unit), (7, Sparse)],
+            Role::Divisor => &[(55, NearOne), (35, Divisors), (9, Normal), (1, Integers)],
+            Role::Dividend => &[(45, Normal), (40, Integers), (5, Pixels), (8, Sparse), (2, Small)],
+            Role::Factor => &[(50, NearOne), (35, Factors), (5, Normal), (5, Integers), (5, Sparse)],
+            Role::Logit => &[(45, Normal), (15, Integers), (25, Logits), (5, Pixels), (5, Sparse), (5, Small)],
+            Role::Compared => {
+                &[(32, Normal), (34, Integers), (6, Pixels), (10, Sparse), (12, Negative), (2, Tiny), (4, Huge)]
+            }
+            Role::Upstream => &[
+                (116, Normal),
+                (50, Integers),
+                (8, Pixels),
+                (10, Unit),
+                (8, Sparse),
+                (5, Small),
+                (1, Tiny),
+                (2, Large),
+            ],
+        }
+    }
+
+    pub fn style(self, draw: &mut Draw) -> Style {
+        draw.weighted(self.styles())
+    }
+}
+
+impl Style {
+    fn value(self, dtype: DType, rng: &mut Rng) -> f64 {
+        // A sum of uniform values is near enough to normal, and the same on every platform.
+        let normal = (0..3).map(|_| 2.0 * rng.f64() - 1.0).sum::<f64>();
+        let sign = if rng.bool() { 1.0 } else { -1.0 };
+        match self {
+            Style::Normal => normal,
+            Style::Integers => rng.i32(-4..=4).into(),
+            Style::Pixels => rng.u8(..).into(),
+            Style::Unit => rng.f64(),
+            Style::Sparse if rng.bool() => 0.0 * sign,
+            Style::Sparse => normal,
+            Style::Small => normal * if dtype == DType::F16 { 1e-2 } else { 1e-6 },
+            Style::Tiny => normal * dtype.min_normal() * 64.0,
+            Style::Large => normal * dtype.max_value().sqrt() / 8.0,
+            Style::Huge => normal / 64.0 * dtype.max_value(),
+            Style::Negative => -0.25 - normal.abs(),
+            Style::NearOne if rng.bool() => sign * (1.0 + rng.f64()),
+            Style::NearOne => sign / (1.0 + rng.f64()),
+            Style::Divisors => sign * f64::from(rng.u8(1..=5)),
+            Style::Factors => sign * [0.0, 0.5, 0.5, 1.0, 1.0, 1.0, 2.0, 2.0][rng.usize(..8)],
+            Style::Logits => match dtype {
+                DType::F16 | DType::BF16 => 4.0 * normal,
+                DType::F32 => 100.0 * normal,
+                _ => 600.0 * normal,
+            },
+        }
+    }
+}
+
+/// A prime, so that an offset that is wrong by a power of two reads other values.
+const POOL: usize = 8191;
+
+fn pool<T: Element>(style: Style) -> &'static [T] {
+    static POOLS: [[OnceLock<Tensor>; STYLES]; DType::ALL.len()] =
+        [const { [const { OnceLock::new() }; STYLES] }; DType::ALL.len()];
+    let fill = || {
+        let mut rng = Rng::with_seed(style as u64);
+        let value = |_| match T::DTYPE {
+            DType::Bool => rng.u8(..2).into(),
+            DType::U8 => rng.u8(..).into(),
+            DType::I8 => rng.i8(..).into(),
+            // Past 2^24, so that a trip through f32 shows.
+            DType::I32 if style == Style::Normal => rng.i32(..).into(),
+            DType::I64 if style == Style::Normal => rng.i64(-(1 << 52)..1 << 52) as f64,
+            DType::I32 | DType::I64 => rng.i32(-100..=100).into(),
+            float => style.value(float, &mut rng),
+        };
+        Tensor::from_f64(T::DTYPE, &[POOL], &(0..POOL).map(value).collect::<Vec<_>>())
+    };
+    POOLS[T::DTYPE as usize][style as usize].get_or_init(fill).as_slice().expect("a pool has its own dtype")
+}
+
+/// A tensor in this style, with one element replaced by `odd` if that is given.
+pub(super) fn fill(spec: &Spec, style: Style, odd: Option<f64>, rng: &mut Rng) -> Tensor {
+    let count = spec.elements();
+    with_element!(spec.dtype, T => {
+        let (pool, mut values) = (pool::<T>(style), Vec::with_capacity(count));
+        while values.len() < count {
+            let wanted = (count - values.len()).min(POOL / 4);
+            values.extend_from_slice(&pool[rng.u32(..=(POOL - wanted) as u32) as usize..][..wanted]);
+        }
+        if let Some(odd) = odd.filter(|_| count > 0) {
+            // The ends are where a tap outside the tensor reads.
+            let at = [0, count - 1, rng.u32(..count as u32) as usize][rng.u8(..5).min(2) as usize];
+            values[at] = <T as Element>::from_f64(odd);
+        }
+        Tensor::new(&spec.shape, values)
+    })
+}

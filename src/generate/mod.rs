@@ -1,0 +1,208 @@
+//! Random cases inside what an implementation supports.
+//!
+//! ```
+//! use opdiff::Support;
+//! use opdiff::generate::{Generator, Options};
+//!
+//! let generator = Generator::new(&Support::everything(), &Options::default())?;
+//! assert_eq!(generator.cases(7, 112), generator.cases(7, 112));
+//! # Ok::<(), String>(())
+//! ```
+
+mod builder;
+mod data;
+mod draw;
+mod graph;
+mod invalid;
+mod layout;
+mod lengths;
+mod ops;
+mod rules;
+mod switches;
+mod twin;
+
+use arbitrary::Unstructured;
+use fastrand::Rng;
+use serde::{Deserialize, Serialize};
+
+use self::builder::Builder;
+use self::draw::Draw;
+use self::graph::Form;
+use self::rules::Rules;
+use self::switches::Swarm;
+use crate::{Case, DType, Family, MAX_RANK, Op, OpSupport, Spec, Support};
+
+/// Limits on the cases, beyond those of the [`Support`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Options {
+    /// The ops and families that a case may hold, apart from views in front of their operands. Empty, all.
+    pub ops: Vec<String>,
+    /// The dtypes of the data and of all float tensors. Empty, all.
+    pub dtypes: Vec<DType>,
+    /// The rank of the data.
+    pub rank: Option<usize>,
+    /// The longest axis of any tensor.
+    pub max_len: Option<usize>,
+    /// The most nodes in a case.
+    pub max_nodes: Option<usize>,
+    /// Whether to add cases that must be rejected.
+    pub invalid: bool,
+}
+
+/// Turns a seed and a number, or a fuzzer's bytes, into cases.
+#[derive(Clone, Debug)]
+pub struct Generator {
+    support: Support,
+    options: Options,
+    /// For each op that was asked for and can be drawn, its allowed combinations.
+    ops: Vec<Vec<Rules>>,
+    /// Positions in `ops`, each as often as its weight says.
+    lottery: Vec<usize>,
+    /// The same as `ops`, for the views that may stand in front of operands.
+    views: Vec<Vec<Rules>>,
+    max_len: usize,
+    max_elements: usize,
+    max_nodes: usize,
+    /// Whether the support narrows any op, so that a finished case has to be checked against it.
+    narrows: bool,
+}
+
+/// The case numbers that share one set of swarm switches.
+const BATCH: u64 = 64;
+/// The tries for one combination of one op, before another is picked.
+const TRIES: usize = 200;
+/// Of those, the tries that keep the swarm's switches and the form of the graph.
+const FAITHFUL_TRIES: usize = 24;
+
+fn mix(seed: u64, number: u64) -> u64 {
+    Rng::with_seed(Rng::with_seed(seed).u64(..) ^ Rng::with_seed(!number).u64(..).rotate_left(29)).u64(..)
+}
+
+impl Generator {
+    /// A generator of the cases that lie inside both the support and the options.
+    ///
+    /// # Errors
+    /// If an option names an unknown op, or no case lies inside both.
+    pub fn new(support: &Support, options: &Options) -> Result<Self, String> {
+        let mut support = support.clone();
+        support.normalize()?;
+        let asked = options.ops.iter().map(|name| Family::expand(name)).collect::<Result<Vec<_>, _>>()?.concat();
+        let least = |a: Option<usize>, b: Option<usize>| a.into_iter().chain(b).min().unwrap_or(usize::MAX);
+        let is_view = |name: &&&str| Op::named(name).is_ok_and(|op| op.is_view());
+        let rules = |name: &&str| Some(Rules::of(name, &support, options)).filter(|options| !options.is_empty());
+        let mut generator = Self {
+            ops: Vec::new(),
+            lottery: Vec::new(),
+            views: Op::NAMES.iter().filter(is_view).filter_map(rules).collect(),
+            max_len: least(support.max_len, options.max_len),
+            max_elements: least(support.max_elements, None),
+            max_nodes: least(support.max_nodes, options.max_nodes),
+            narrows: !support.without.is_empty()
+                || support.index_dtypes.is_some()
+                || support.ops.values().any(|op| *op != OpSupport::default()),
+            support: support.clone(),
+            options: options.clone(),
+        };
+        if generator.max_len.min(generator.max_elements).min(generator.max_nodes) == 0 {
+            return Err("a limit of 0 on lengths, elements or nodes leaves no case".into());
+        }
+        for mut options in Op::NAMES.iter().filter(|name| asked.is_empty() || asked.contains(name)).filter_map(rules) {
+            options.retain(|rules| generator.can_draw(rules));
+            if let Some(first) = options.first() {
+                generator.lottery.extend(std::iter::repeat_n(generator.ops.len(), first.recipe.weight));
+                generator.ops.push(options);
+            }
+        }
+        if generator.ops.is_empty() { Err(nothing_fits(&support, options)) } else { Ok(generator) }
+    }
+
+    /// The cases with this number: mostly one, now and then followed by a twin that differs in one
+    /// attribute or in its dtype. Run them in order and in one process, so that a stale cache shows.
+    ///
+    /// The list is empty only if many tries gave nothing that is supported.
+    pub fn cases(&self, seed: u64, number: u64) -> Vec<Case> {
+        let mut bytes = [0; 160];
+        Rng::with_seed(mix(seed, number)).fill(&mut bytes);
+        bytes[..4].copy_from_slice(&(mix(!seed, number / BATCH) as u32).to_le_bytes());
+        self.from_bytes(&bytes)
+    }
+
+    /// The cases that a fuzzer's bytes stand for. Any bytes will do, of any length.
+    pub fn from_bytes(&self, bytes: &[u8]) -> Vec<Case> {
+        let mut bytes = Unstructured::new(bytes);
+        let swarm = Swarm::new(bytes.arbitrary().unwrap_or_default());
+        let draw = &mut Draw::new(bytes);
+        if self.options.invalid
+            && !self.support.valid_only
+            && draw.chance(15)
+            && let Some(case) = self.invalid_case(draw)
+        {
+            return vec![case];
+        }
+        let Some(case) = (0..8).find_map(|_| self.valid_case(draw, swarm)) else { return Vec::new() };
+        match draw.chance(4).then(|| self.twin(&case, draw)).flatten() {
+            Some(twin) => vec![case, twin],
+            None => vec![case],
+        }
+    }
+
+    /// The op is picked once, so that one whose cases are often rejected is as common as any other.
+    fn valid_case(&self, draw: &mut Draw, swarm: Swarm) -> Option<Case> {
+        let options = &self.ops[draw.pick(&self.lottery)];
+        let rules = &options[draw.below(options.len())];
+        let form = draw.weighted(&[(70, Form::Single), (17, Form::Viewed), (13, Form::Graph)]);
+        let backward = self.support.backward && !draw.chance(20);
+        (0..TRIES).find_map(|tries| match tries {
+            ..FAITHFUL_TRIES => self.attempt(draw, rules, swarm, form, backward),
+            _ => self.attempt(draw, rules, Swarm::default(), Form::Single, backward && tries % 4 > 0),
+        })
+    }
+
+    fn attempt(&self, draw: &mut Draw, rules: &Rules, swarm: Swarm, form: Form, backward: bool) -> Option<Case> {
+        let case = Builder::new(draw, self, rules, swarm).case(form, backward)?;
+        (!self.narrows || self.support.check(&case).is_ok()).then_some(case)
+    }
+
+    fn can_draw(&self, rules: &Rules) -> bool {
+        let draw = &mut Draw::new(Unstructured::new(&[]));
+        let backward = |tries: usize| self.support.backward && tries % 2 == 1;
+        (0..10 * TRIES)
+            .any(|tries| self.attempt(draw, rules, Swarm::default(), Form::Single, backward(tries)).is_some())
+    }
+
+    fn has_rank(&self, rank: usize) -> bool {
+        rank <= MAX_RANK && self.support.ranks.as_ref().is_none_or(|ranks| ranks.contains(&rank))
+    }
+
+    /// Whether a tensor is inside the limits that hold for all.
+    fn holds(&self, spec: &Spec) -> bool {
+        self.has_rank(spec.rank())
+            && spec.shape.iter().all(|&len| len <= self.max_len)
+            && spec.elements() <= self.max_elements
+    }
+
+    /// The float dtypes that a case may hold.
+    fn floats(&self) -> impl Iterator<Item = DType> + Clone {
+        let asked = |dtype: &DType| self.options.dtypes.is_empty() || self.options.dtypes.contains(dtype);
+        self.support.dtypes.iter().copied().filter(move |dtype| dtype.is_float() && asked(dtype))
+    }
+}
+
+fn nothing_fits(support: &Support, options: &Options) -> String {
+    let names = |dtypes: &[DType]| dtypes.iter().map(|dtype| dtype.name()).collect::<Vec<_>>().join(", ");
+    let asked = [
+        (!options.ops.is_empty()).then(|| format!(" of {}", options.ops.join(", "))),
+        (!options.dtypes.is_empty()).then(|| format!(" in {}", names(&options.dtypes))),
+        options.rank.map(|rank| format!(" at rank {rank}")),
+        options.max_len.map(|len| format!(" with lengths up to {len}")),
+    ];
+    let ops: Vec<&str> = support.ops.keys().map(String::as_str).collect();
+    format!(
+        "no case{} is supported; the ops are [{}] and the dtypes [{}]",
+        asked.into_iter().flatten().collect::<String>(),
+        ops.join(", "),
+        names(&support.dtypes)
+    )
+}

@@ -1,0 +1,64 @@
+//! Sliding windows, for pooling and convolution.
+
+use crate::Feature;
+use crate::generate::builder::Builder;
+use crate::ops::AutoPad;
+
+/// The attributes that place windows.
+pub(super) struct Windows {
+    pub kernel: Vec<i64>,
+    pub strides: Option<Vec<i64>>,
+    pub dilations: Option<Vec<i64>>,
+    pub pads: Option<Vec<i64>>,
+    pub auto_pad: AutoPad,
+}
+
+/// Windows for these lengths. Unless they `spread` an input, as in a transposed convolution, they fit inside.
+pub(super) fn windows(b: &mut Builder, lens: &[usize], spread: bool) -> Option<Windows> {
+    use AutoPad::{NotSet, SameLower, SameUpper, Valid};
+    let auto_pad = b.keyword("auto_pad", &[(82, NotSet), (4, Valid), (7, SameUpper), (7, SameLower)]);
+    let (strided, dilated) = (b.wants(Feature::Strided, 65), b.wants(Feature::Dilated, 35));
+    let padded = auto_pad == NotSet && b.may_state("pads") && b.wants(Feature::Padded, 65);
+    let (uneven, wide) = (b.wants(Feature::UnevenPads, 45), b.wants(Feature::WidePads, 20));
+    let unequal = b.wants(Feature::UnequalAxes, 80);
+    let is_same = matches!(auto_pad, SameUpper | SameLower);
+    let mut axes: Vec<[i64; 5]> = Vec::new();
+    let mut taps = (b.budget / 2).clamp(9, 36) as i64;
+    for &len in lens {
+        if let Some(&first) = axes.first().filter(|_| !unequal) {
+            axes.push(first);
+            continue;
+        }
+        let len = if unequal { len } else { lens.iter().copied().min()? } as i64;
+        let stride = if strided { b.draw.pick(&[1, 2, 2, 2, 3, 3, 4]) } else { 1 };
+        let dilation = if dilated && (len > 2 || spread) { b.draw.pick(&[1, 2, 2, 2, 3]) } else { 1 };
+        let mut kernel = b.draw.pick(&[1, 2, 2, 2, 3, 3, 3, 3, 4, 5, len.min(7)]).min(taps);
+        kernel = kernel.min(b.generator.max_len.min(7) as i64);
+        loop {
+            let extent = (kernel - 1) * dilation + 1;
+            let most = if !padded {
+                0
+            } else if wide {
+                extent - 1
+            } else {
+                kernel / 2
+            };
+            let before = if b.draw.chance(50) { most } else { b.draw.signed(0, most) };
+            let after = if uneven { b.draw.signed(0, most) } else { before };
+            if kernel <= 1 || spread || is_same || extent <= before + len + after {
+                axes.push([kernel, stride, dilation, before, after]);
+                break;
+            }
+            kernel -= 1;
+        }
+        taps = (taps / kernel.max(1)).max(1);
+    }
+    let column = |at: usize| axes.iter().map(|axis| axis[at]).collect::<Vec<_>>();
+    Some(Windows {
+        kernel: b.list("kernel_shape", column(0)).unwrap_or_else(|| column(0)),
+        strides: b.optional_list("strides", column(1), 1),
+        dilations: b.optional_list("dilations", column(2), 1),
+        pads: if auto_pad == NotSet { b.optional_list("pads", [column(3), column(4)].concat(), 0) } else { None },
+        auto_pad,
+    })
+}
