@@ -1,0 +1,61 @@
+//! The opdiff worker for tract.
+
+#[path = "../../onnx/mod.rs"]
+mod onnx;
+mod runtime;
+
+use std::process::ExitCode;
+
+use opdiff_oracle::{Answer, Backend, Case, DType, Failure, Info, Judge, Op, Support, Verdict, catch_panic};
+
+use crate::onnx::Model;
+use crate::runtime::{Mode, Runtime};
+
+struct Tract {
+    runtime: Runtime,
+    /// `None` tests both.
+    mode: Option<Mode>,
+}
+
+impl Tract {
+    fn answer(&self, model: &Model, mode: Mode) -> Result<Answer, Failure> {
+        catch_panic(|| self.runtime.run(model, mode)).map(|output| Answer::new(output, Vec::new()))
+    }
+}
+
+impl Backend for Tract {
+    fn info(&self) -> Info {
+        let mut support = Support::of(Op::NAMES, &[DType::F32, DType::F64, DType::F16], false);
+        support.integer_dtypes = Some(vec![DType::I64, DType::I32, DType::I8, DType::U8, DType::Bool]);
+        let support = onnx::narrow(support, |case| self.runtime.run(&Model::of(case)?, Mode::Plain));
+        Info::new("tract", option_env!("OPDIFF_FRAMEWORK_VERSION").unwrap_or("0.23.2"), support)
+    }
+
+    fn run(&mut self, case: &Case) -> Result<Answer, Failure> {
+        let model = Model::of(case)?;
+        if let Some(mode) = self.mode {
+            return self.answer(&model, mode);
+        }
+        let (plain, optimized) = (self.answer(&model, Mode::Plain), self.answer(&model, Mode::Optimized));
+        // A case has one answer. It is the optimized one, unless that would hide a fault of the plain model.
+        if plain != optimized {
+            let judge = Judge::new(case, &Default::default());
+            let fails = |outcome| matches!(judge.verdict(outcome), Verdict::Fail(_));
+            if fails(&plain) && !fails(&optimized) {
+                return plain;
+            }
+        }
+        optimized
+    }
+}
+
+fn main() -> ExitCode {
+    let args: Vec<String> = std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
+    let args: Vec<&str> = args.iter().map(String::as_str).collect();
+    let (mode, rest) = match args.as_slice() {
+        ["--mode", "plain", rest @ ..] => (Some(Mode::Plain), rest),
+        ["--mode", "optimized", rest @ ..] => (Some(Mode::Optimized), rest),
+        rest => (None, rest),
+    };
+    onnx::main(rest, "opdiff-tract [--mode plain|optimized]", Tract { runtime: Runtime::new(), mode })
+}

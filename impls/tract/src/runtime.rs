@@ -1,0 +1,86 @@
+//! Running a model on tract.
+
+use opdiff_oracle::{DType, Failure, Tensor};
+use tract_onnx::prelude::{self as tract, DatumType, Framework, InferenceModelExt, IntoRunnable, TractResult};
+
+use crate::onnx::Model;
+
+const TYPES: [(DType, DatumType); 8] = [
+    (DType::F32, DatumType::F32),
+    (DType::F64, DatumType::F64),
+    (DType::F16, DatumType::F16),
+    (DType::I64, DatumType::I64),
+    (DType::I32, DatumType::I32),
+    (DType::I8, DatumType::I8),
+    (DType::U8, DatumType::U8),
+    (DType::Bool, DatumType::Bool),
+];
+
+/// tract's errors are text. These are the words in which it refuses a feature on purpose.
+const REFUSALS: &[&str] =
+    &["unimplemented", "unsupported", "not supported", "does not support", "coordinate_transformation_mode: "];
+
+/// How far tract transforms a model before it runs it.
+#[derive(Clone, Copy)]
+pub enum Mode {
+    /// `into_typed`.
+    Plain,
+    /// `into_optimized`.
+    Optimized,
+}
+
+pub struct Runtime(tract_onnx::Onnx);
+
+impl Runtime {
+    pub fn new() -> Self {
+        Self(tract_onnx::onnx())
+    }
+
+    pub fn run(&self, model: &Model, mode: Mode) -> Result<Tensor, Failure> {
+        self.evaluate(model, mode).map_err(|error| {
+            let cause = error.root_cause().to_string();
+            let text = error.chain().map(ToString::to_string).collect::<Vec<_>>().join(": ");
+            let lower = text.to_lowercase();
+            if REFUSALS.iter().any(|words| lower.contains(words)) {
+                Failure::Unsupported(cause)
+            } else {
+                // The cause comes first: the context around it holds names and shapes.
+                Failure::Error(format!("{cause}\n{text}"))
+            }
+        })
+    }
+
+    fn evaluate(&self, model: &Model, mode: Mode) -> TractResult<Tensor> {
+        let inputs = model.feeds.iter().map(|feed| to_tract(feed).map(Into::into)).collect::<TractResult<_>>()?;
+        let parsed = self.0.model_for_read(&mut model.bytes.as_slice())?;
+        let typed = match mode {
+            Mode::Plain => parsed.into_typed()?,
+            Mode::Optimized => parsed.into_optimized()?,
+        };
+        from_tract(&typed.into_runnable()?.run(inputs)?[0], model.dtype)
+    }
+}
+
+fn datum_type(dtype: DType) -> TractResult<DatumType> {
+    let pair = TYPES.iter().find(|pair| pair.0 == dtype);
+    pair.map(|pair| pair.1).ok_or_else(|| tract::TractError::msg(format!("unsupported dtype {dtype}")))
+}
+
+fn to_tract(tensor: &Tensor) -> TractResult<tract::Tensor> {
+    let mut bytes = Vec::new();
+    tensor.write_le_bytes(&mut bytes);
+    let mut converted = tract::Tensor::zero_dt(datum_type(tensor.dtype())?, tensor.shape())?;
+    if !bytes.is_empty() {
+        converted.as_bytes_mut().copy_from_slice(&bytes);
+    }
+    Ok(converted)
+}
+
+fn from_tract(tensor: &tract::Tensor, declared: DType) -> TractResult<Tensor> {
+    // tract holds some `int64` values as symbolic lengths.
+    let tensor = if tensor.datum_type() == DatumType::TDim { &*tensor.cast_to::<i64>()? } else { tensor };
+    let bytes = if tensor.shape().contains(&0) { &[] } else { tensor.as_bytes() };
+    let same_type = tensor.datum_type() == datum_type(declared)?;
+    let output = Tensor::from_le_bytes(declared, tensor.shape(), bytes).filter(|_| same_type);
+    output.ok_or_else(|| tract::TractError::msg(format!("the output is {:?}, not {declared}", tensor.datum_type())))
+}
