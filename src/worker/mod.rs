@@ -10,19 +10,22 @@
 //! # Ok::<(), String>(())
 //! ```
 
+mod check;
 mod command;
 #[cfg(unix)]
 mod group;
 #[cfg(unix)]
 mod memory;
+mod probes;
 #[cfg_attr(not(unix), path = "no_process.rs")]
 mod process;
 mod session;
 mod tail;
 
+pub use check::{Check, check};
 pub use command::Command;
 
-use crate::internal::{read_answer, read_hello};
+use crate::internal::{Framing, Hello, read_answer, read_hello};
 use crate::{Answer, Backend, Case, CaseFile, Failure, Info};
 use session::Session;
 
@@ -31,6 +34,7 @@ pub struct Worker {
     command: Command,
     info: Info,
     remarks: Vec<String>,
+    framing: Framing,
     session: Option<Session>,
 }
 
@@ -41,12 +45,19 @@ impl Worker {
     /// If it does not start or gives no usable first line, with the end of what it printed.
     pub fn spawn(command: &Command) -> Result<Self, String> {
         let (session, hello) = Session::open(command)?;
-        Ok(Self { command: command.clone(), info: hello.info, remarks: hello.remarks, session: Some(session) })
+        let Hello { info, framing, remarks } = hello;
+        Ok(Self { command: command.clone(), info, remarks, framing, session: Some(session) })
     }
 
     /// What was passed over in its first line, such as a misspelt op or field.
     pub fn remarks(&self) -> &[String] {
         &self.remarks
+    }
+
+    fn ready_session(&mut self) -> Result<Session, String> {
+        // What a worker did while it had no case is no fault of the next one.
+        let running = self.session.take().and_then(|mut session| session.is_ready().then_some(session));
+        running.map_or_else(|| Session::open(&self.command).map(|(session, _)| session), Ok)
     }
 }
 
@@ -62,10 +73,8 @@ impl Backend for Worker {
     fn run_batch(&mut self, cases: &[&Case]) -> Vec<Result<Answer, Failure>> {
         let mut results = Vec::with_capacity(cases.len());
         while results.len() < cases.len() {
-            // What a worker did while it had no case is no fault of the next one.
-            let running = self.session.take().and_then(|mut session| session.is_ready().then_some(session));
-            match running.map_or_else(|| Session::open(&self.command).map(|(session, _)| session), Ok) {
-                Ok(session) => self.session = session.exchange(&cases[results.len()..], &mut results),
+            match self.ready_session() {
+                Ok(session) => self.session = session.exchange(&cases[results.len()..], self.framing, &mut results),
                 Err(cause) => results.resize(cases.len(), Err(Failure::Unavailable(format!("on restart, {cause}")))),
             }
         }

@@ -11,11 +11,12 @@ use crate::{Answer, Case, Failure};
 
 pub(super) type Outcome = Result<Answer, Failure>;
 
+pub(super) const SURPLUS: &str = "protocol: the worker gave more answers than it had cases";
+
 pub(super) struct Session {
     process: Process,
     command: Command,
     logging: Tail,
-    pub framing: Framing,
     /// Whether it can take no more cases.
     broken: bool,
 }
@@ -24,14 +25,13 @@ impl Session {
     pub fn open(command: &Command) -> Result<(Self, Hello), String> {
         let process =
             Process::start(command).map_err(|error| format!("cannot start the worker `{command}`: {error}"))?;
-        let mut session =
-            Self { process, command: command.clone(), logging: Tail::default(), framing: Framing::Line, broken: true };
+        let mut session = Self { process, command: command.clone(), logging: Tail::default(), broken: true };
         let allowed = command.startup_allowance();
         let hello =
             read_hello(&mut session.process.output(allowed, &|| allowed), &mut |text| session.logging.push(text));
         let cause = match hello {
             Ok(hello) => {
-                (session.framing, session.broken) = (hello.framing, false);
+                session.broken = false;
                 return Ok((session, hello));
             }
             Err(ReadError::Ended) => format!("{} before its first line", session.ending()),
@@ -50,10 +50,10 @@ impl Session {
     }
 
     /// Appends one result for each case, or up to the one that ends the session, which is then not returned.
-    pub fn exchange(mut self, cases: &[&Case], results: &mut Vec<Outcome>) -> Option<Self> {
+    pub fn exchange(mut self, cases: &[&Case], framing: Framing, results: &mut Vec<Outcome>) -> Option<Self> {
         /// Small enough that the worker starts on one piece while the next is written.
         const PIECE: usize = 16 << 10;
-        let (first, framing, mut queued) = (results.len(), self.framing, 0);
+        let (first, mut queued) = (results.len(), 0);
         for (at, case) in cases.iter().enumerate() {
             while queued < cases.len() && (queued == at || !self.process.has_unsent()) {
                 self.process.send(|out| {
@@ -71,7 +71,7 @@ impl Session {
         }
         if self.process.has_unsent() || self.has_spoken_unasked() {
             // No answer can be matched to its case, and a wrong match would look like a wrong value.
-            results[first..].fill(Err(Failure::error("protocol: the worker gave more answers than it had cases")));
+            results[first..].fill(Err(Failure::error(SURPLUS)));
             self.broken = true;
             return None;
         }
@@ -105,7 +105,7 @@ impl Session {
         Err(failure)
     }
 
-    fn has_spoken_unasked(&mut self) -> bool {
+    pub fn has_spoken_unasked(&mut self) -> bool {
         self.process.peek().split(|&byte| byte == b'\n').any(|line| line.starts_with(b"{"))
     }
 
