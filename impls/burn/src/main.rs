@@ -1,0 +1,83 @@
+//! An opdiff worker for burn, on its flex or its wgpu device.
+
+mod attrs;
+mod graph;
+mod index;
+mod math;
+mod quantized;
+mod resize;
+mod support;
+mod value;
+mod view;
+mod window;
+
+use std::process::ExitCode;
+
+use burn::tensor::Device;
+use opdiff_oracle::{Answer, Arithmetic, Backend, Case, Failure, Info, Width, catch_panic};
+
+const USAGE: &str = "usage: opdiff-burn [--device flex | --device wgpu [--fusion on|off]]";
+/// burn refuses by panicking, in these words.
+const REFUSALS: &[&str] = &["not supported", "not yet support", "Indices tensor must not be empty"];
+
+type Result<T, E = Failure> = std::result::Result<T, E>;
+
+struct Burn {
+    device: Device,
+    info: Info,
+}
+
+impl Backend for Burn {
+    fn info(&self) -> Info {
+        self.info.clone()
+    }
+
+    fn run(&mut self, case: &Case) -> Result<Answer> {
+        catch_panic(|| graph::run(case, &self.device)).map_err(|failure| match failure {
+            Failure::Error(message) if REFUSALS.iter().any(|words| message.contains(words)) => {
+                Failure::Unsupported(message)
+            }
+            other => other,
+        })
+    }
+}
+
+fn version() -> &'static str {
+    option_env!("OPDIFF_FRAMEWORK_VERSION").unwrap_or("0.23.0-pre.1")
+}
+
+fn flex() -> Burn {
+    let arithmetic = Arithmetic::ieee(Width::Tensor, Width::F64);
+    let info = Info::new("burn", version(), support::flex()).with_arithmetic(arithmetic).with_device("flex");
+    Burn { device: Device::flex(), info }
+}
+
+#[cfg(feature = "wgpu")]
+fn wgpu(fusion: bool) -> Result<Burn, &'static str> {
+    if !fusion {
+        // Fusion is compiled in. With no search for fusable ops allowed, each op runs on its own.
+        // SAFETY: no other thread exists yet.
+        unsafe { std::env::set_var("BURN_FUSION_MAX_EXPLORATIONS", "0") };
+    }
+    let device = Device::wgpu(burn::tensor::DeviceKind::DefaultDevice);
+    let info = Info::new("burn-wgpu", version(), support::wgpu(&device)).with_arithmetic(Arithmetic::wgsl());
+    Ok(Burn { device, info: info.with_device(if fusion { "wgpu, fusion on" } else { "wgpu, fusion off" }) })
+}
+
+#[cfg(not(feature = "wgpu"))]
+fn wgpu(_fusion: bool) -> Result<Burn, &'static str> {
+    Err("this worker was built without the feature `wgpu`; `opdiff setup burn-wgpu` builds one with it")
+}
+
+fn main() -> ExitCode {
+    let args: Vec<String> = std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
+    let backend = match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        [] | ["--device", "flex"] => Ok(flex()),
+        ["--device", "wgpu"] => wgpu(true),
+        ["--device", "wgpu", "--fusion", fusion @ ("on" | "off")]
+        | ["--fusion", fusion @ ("on" | "off"), "--device", "wgpu"] => wgpu(fusion == "on"),
+        _ => Err(USAGE),
+    };
+    let served = backend.map_err(std::io::Error::other).and_then(opdiff_oracle::serve);
+    served.inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
