@@ -1,0 +1,110 @@
+//! The reference against libtorch. `OPDIFF_CASES` sets the number of cases for each family.
+#![cfg(feature = "libtorch")]
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use opdiff::generate::{Generator, Options};
+use opdiff::{Arithmetic, Backend, Case, CaseFile, Class, DType, Family, Judge, Support, Verdict, Width};
+use opdiff_libtorch::{Libtorch, LibtorchOracle};
+use opdiff_scalar::Scalar;
+
+const SEED: u64 = 1;
+
+fn cases(support: &Support, options: &Options) -> impl Iterator<Item = Case> + use<> {
+    let count = std::env::var("OPDIFF_CASES").map_or(1500, |count| count.parse().expect("OPDIFF_CASES is a number"));
+    let generator = Generator::new(support, options).unwrap();
+    (0..count).flat_map(move |number| generator.cases(SEED, number))
+}
+
+/// The verdicts on many cases.
+#[derive(Default)]
+struct Verdicts {
+    passed: usize,
+    unsupported: BTreeMap<String, usize>,
+    /// Each fault with its case, after the case's size.
+    faults: BTreeSet<(usize, String)>,
+}
+
+impl Verdicts {
+    fn add(&mut self, case: &Case, verdict: Verdict) {
+        match verdict {
+            Verdict::Pass(_) => self.passed += 1,
+            Verdict::Unsupported(why) => *self.unsupported.entry(why).or_default() += 1,
+            Verdict::Fail(fault) => {
+                let text = format!("{}: {fault}\n{}", fault.class, CaseFile::new(case.clone()));
+                self.faults.insert((text.len(), text));
+            }
+            other => panic!("{other:?}"),
+        }
+    }
+
+    /// The share keeps an oracle that refuses everything from passing.
+    fn assert_clean(&self, least_share: f64) {
+        let all = self.passed + self.faults.len() + self.unsupported.values().sum::<usize>();
+        println!("{} of {all} cases agree; not judged: {:#?}", self.passed, self.unsupported);
+        let smallest: Vec<&str> = self.faults.iter().take(8).map(|(_, text)| text.as_str()).collect();
+        assert!(smallest.is_empty(), "{} disagreements; the smallest:\n{}", self.faults.len(), smallest.join("\n"));
+        assert!(self.passed as f64 >= least_share * all as f64, "only {} of {all} cases were judged", self.passed);
+    }
+}
+
+fn assert_agreement(family: Family, least_share: f64) {
+    let mut options = Options::default();
+    (options.ops, options.dtypes) = (vec![family.name().to_owned()], vec![DType::F64]);
+    let (mut oracle, mut verdicts) = (LibtorchOracle::default(), Verdicts::default());
+    for case in cases(&Support::everything(), &options) {
+        let judge = Judge::new(&case, &Arithmetic::ieee(Width::F64, Width::F64));
+        verdicts.add(&case, judge.verdict(&oracle.run(&case)));
+    }
+    verdicts.assert_clean(least_share);
+}
+
+macro_rules! families {
+    ($($name:ident: $family:ident, $least_share:literal;)*) => {
+        mod the_reference_agrees_on {
+            $(#[test]
+            fn $name() {
+                super::assert_agreement(opdiff::Family::$family, $least_share);
+            })*
+        }
+    };
+}
+
+families! {
+    resize: Resize, 0.5;
+    index: Index, 0.95;
+    broadcast: Broadcast, 0.95;
+    view: View, 0.95;
+    pool: Pool, 0.95;
+    conv: Conv, 0.95;
+    reduce: Reduce, 0.95;
+    matmul: Matmul, 0.95;
+    sample: Sample, 0.85;
+    select: Select, 0.95;
+}
+
+#[test]
+fn the_oracles_values_raise_no_false_alarm_in_any_dtype() {
+    let (mut oracle, mut scalar, mut verdicts) = (LibtorchOracle::default(), Scalar::default(), Verdicts::default());
+    let info = scalar.info();
+    for case in cases(&info.support, &Options::default()) {
+        let mut judge = Judge::new(&case, &info.arithmetic);
+        let answer = oracle.run(&case).inspect(|values| judge.use_values(values)).and_then(|_| scalar.run(&case));
+        verdicts.add(&case, judge.verdict(&answer));
+    }
+    verdicts.assert_clean(0.7);
+}
+
+#[test]
+fn libtorch_takes_what_it_declares() {
+    let (mut libtorch, mut verdicts) = (Libtorch::default(), Verdicts::default());
+    let info = libtorch.info();
+    for case in cases(&info.support, &Options::default()) {
+        match Judge::new(&case, &info.arithmetic).verdict(&libtorch.run(&case)) {
+            // Wrong numbers are libtorch's own, and the corpus holds them. An adapter's mistake shows as one of these.
+            Verdict::Fail(fault) if !matches!(fault.class, Class::Error | Class::Shape) => verdicts.passed += 1,
+            verdict => verdicts.add(&case, verdict),
+        }
+    }
+    verdicts.assert_clean(0.99);
+}
