@@ -32,17 +32,19 @@ impl<'a> Normalizing<'a> {
 
 /// The logarithms of the probabilities, with their radii before they are stored.
 fn log_probabilities(rounding: &Rounding, logits: &[Ball]) -> Vec<Ball> {
-    let top = logits.iter().map(|ball| ball.mid.hi).fold(f64::NEG_INFINITY, f64::max);
+    // In full precision: the low part of a huge logit alone can overflow exp.
+    let top =
+        logits.iter().fold(Wide::from(f64::NEG_INFINITY), |top, ball| if ball.mid > top { ball.mid } else { top });
     let wild = logits.iter().any(|ball| ball.wild);
     if !wild && logits.iter().any(|ball| ball.mid.hi.is_nan()) {
         return vec![rounding.defined(Ball::NAN); logits.len()];
     }
-    if !top.is_finite() {
+    if !top.hi.is_finite() {
         return vec![Ball::NAN.unknown(); logits.len()];
     }
     // Subtracting the maximum rounds, and so does the range reduction inside exp, in step with the argument.
     let shifted = |ball: &Ball| {
-        let mid = ball.mid - top.into();
+        let mid = ball.mid - top;
         Ball::around(mid, 0.0).widened(ball.rad + 3.0 * rounding.working * mid.hi.abs())
     };
     let shifted: Vec<Ball> = logits.iter().map(shifted).collect();
@@ -55,7 +57,7 @@ fn log_probabilities(rounding: &Rounding, logits: &[Ball]) -> Vec<Ball> {
     // The last term allows for adding the maximum back before subtracting the log-sum-exp.
     let common = spread * SLACK
         + rounding.growth(logits.len() as f64 + rounding.function * (2.0 + log_total.hi) + rounding.division + 1.0, 0)
-        + rounding.working * top.abs();
+        + rounding.working * top.hi.abs();
     let result = |ball: Ball| {
         let result = Ball::around(ball.mid - log_total, ball.rad).widened(common);
         if wild { result.unknown() } else { result }

@@ -46,7 +46,8 @@ impl Extreme {
             let mut send = |members: &[Member], amount: Ball| {
                 members.iter().filter(|member| member.0 == arg).for_each(|member| sums.at(member.1).add(amount));
             };
-            if group.len() > 1 && !(best.is_tame() && upstream.is_tame()) {
+            // A NaN equals nothing, not even the only member, so it has no gradient to check.
+            if !best.is_tame() || (group.len() > 1 && !upstream.is_tame()) {
                 send(group, Ball::ZERO.unknown());
                 continue;
             }
