@@ -1,4 +1,8 @@
 //! A differential fuzzer for tensor kernels.
+//!
+//! Implement [`Backend`], or give [`OneOp`] a forward and a backward function. Then one call makes
+//! it a test ([`test()`]), a fuzz target ([`fuzz::target`]) or a worker ([`serve`]). [`Campaign`] is
+//! the same path with every option.
 
 pub use opdiff_oracle::*;
 
@@ -16,5 +20,30 @@ pub mod worker;
 mod setup;
 
 // Finding faults.
+#[cfg(feature = "builtin")]
+mod builtin;
+mod campaign;
+mod error;
+mod implementation;
+mod known;
+mod one_op;
+mod shrink;
+mod triage;
 
 // Reporting them.
+mod report;
+
+// Entrances.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+pub mod fuzz;
+mod testing;
+
+pub use campaign::{Campaign, Event};
+pub use error::Error;
+pub use implementation::Implementation;
+pub use known::Known;
+pub use one_op::OneOp;
+pub use report::{Checked, Finding, Outcome, Replayed, Report};
+pub use testing::{check, test, test_corpus};

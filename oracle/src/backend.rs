@@ -23,6 +23,20 @@ pub trait Backend {
     }
 }
 
+impl<B: Backend + ?Sized> Backend for Box<B> {
+    fn info(&self) -> Info {
+        (**self).info()
+    }
+
+    fn run(&mut self, case: &Case) -> Result<Answer, Failure> {
+        (**self).run(case)
+    }
+
+    fn run_batch(&mut self, cases: &[&Case]) -> Vec<Result<Answer, Failure>> {
+        (**self).run_batch(cases)
+    }
+}
+
 /// What an implementation says of itself. A worker's first line holds the same.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -1,0 +1,143 @@
+//! Checking a range of case numbers on one job's instances.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use crate::coverage::Coverage;
+use crate::generate::Generator;
+use crate::implementation::Instance;
+use crate::report::Checked;
+use crate::{Case, Fault, Judge, Verdict};
+
+/// Implementations with the same support, which share their cases.
+pub(super) struct Stream {
+    pub generator: Generator,
+    pub members: Vec<usize>,
+}
+
+/// Which cases a run has.
+pub(super) struct Plan {
+    pub streams: Vec<Stream>,
+    pub seed: u64,
+    pub shard: (u64, u64),
+}
+
+pub(super) struct Failed {
+    pub implementation: usize,
+    /// The case's place among this shard's.
+    pub step: u64,
+    /// Whether it followed its twin.
+    pub is_twin: bool,
+    pub case: Case,
+    pub fault: Fault,
+}
+
+/// What came of some steps.
+pub(super) struct Done {
+    /// They end early if the run was stopped.
+    pub steps: Range<u64>,
+    pub counts: Vec<Checked>,
+    pub failures: Vec<Failed>,
+    pub lost: Option<String>,
+}
+
+/// Batches grow while they take less than this, so that round trips are shared and a stop is still prompt.
+const QUICK: Duration = Duration::from_millis(50);
+const LARGEST_BATCH: u64 = 32;
+/// How far back the cases before a failure are searched for the one that it depends on.
+const HISTORY: u64 = 4096;
+
+impl Plan {
+    pub fn number(&self, step: u64) -> u64 {
+        step * self.shard.1 + self.shard.0
+    }
+
+    /// The cases before a failure, as a single job would have run them.
+    pub fn history(&self, failed: &Failed) -> Vec<Case> {
+        let Some(stream) = self.streams.iter().find(|stream| stream.members.contains(&failed.implementation)) else {
+            return Vec::new();
+        };
+        let cases = |step: u64| stream.generator.cases(self.seed, self.number(step));
+        let own = cases(failed.step).into_iter().take(usize::from(failed.is_twin));
+        (failed.step.saturating_sub(HISTORY)..failed.step)
+            .flat_map(cases)
+            .filter(|case| case.input_elements() <= 4096)
+            .chain(own)
+            .collect()
+    }
+}
+
+pub(super) struct Job<'a> {
+    plan: &'a Plan,
+    instances: Vec<Instance>,
+    has_oracle: bool,
+    batch: u64,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(plan: &'a Plan, instances: Vec<Instance>, has_oracle: bool) -> Self {
+        Self { plan, instances, has_oracle, batch: 1 }
+    }
+
+    pub fn run(&mut self, steps: Range<u64>, stopped: &dyn Fn() -> bool) -> Done {
+        let blank = || Checked { by_oracle: self.has_oracle.then_some(0), ..Checked::default() };
+        let mut done = Done {
+            steps: steps.start..steps.start,
+            counts: self.instances.iter().map(|_| blank()).collect(),
+            failures: Vec::new(),
+            lost: None,
+        };
+        let mut coverage = vec![Coverage::default(); self.plan.streams.len()];
+        while done.steps.end < steps.end && done.lost.is_none() && !stopped() {
+            let (start, batch) = (Instant::now(), done.steps.end..steps.end.min(done.steps.end + self.batch));
+            for (stream, coverage) in self.plan.streams.iter().zip(&mut coverage) {
+                self.check(stream, batch.clone(), coverage, &mut done);
+            }
+            done.steps.end = batch.end;
+            done.lost = self
+                .instances
+                .iter()
+                .find_map(|instance| Some(format!("{} cannot go on: {}", instance.info.name, instance.lost.as_ref()?)));
+            self.batch =
+                if start.elapsed() < QUICK { (2 * self.batch).min(LARGEST_BATCH) } else { (self.batch / 4).max(1) };
+        }
+        for (stream, coverage) in self.plan.streams.iter().zip(&coverage) {
+            stream.members.iter().for_each(|&member| done.counts[member].coverage.merge(coverage));
+        }
+        done.failures.sort_by_key(|failed| (failed.step, failed.implementation));
+        done
+    }
+
+    fn check(&mut self, stream: &Stream, steps: Range<u64>, coverage: &mut Coverage, done: &mut Done) {
+        let mut cases: Vec<(u64, bool, Case)> = Vec::with_capacity(LARGEST_BATCH as usize + 4);
+        for step in steps {
+            let drawn = stream.generator.cases(self.plan.seed, self.plan.number(step));
+            if drawn.is_empty() {
+                let none = Verdict::Unsupported("any case that was drawn for these options".into());
+                stream.members.iter().for_each(|&member| done.counts[member].count("", &none, false));
+            }
+            cases.extend(drawn.into_iter().enumerate().map(|(at, case)| (step, at > 0, case)));
+        }
+        let batch: Vec<&Case> = cases.iter().map(|(_, _, case)| case).collect();
+        let outcomes: Vec<_> = stream.members.iter().map(|&member| self.instances[member].run_batch(&batch)).collect();
+        for (at, &(step, is_twin, ref case)) in cases.iter().enumerate() {
+            coverage.record(case);
+            // Members that round alike stand next to each other, and share the reference's result.
+            let mut shared: Option<(crate::Arithmetic, Judge, bool)> = None;
+            for (&member, outcomes) in stream.members.iter().zip(&outcomes) {
+                let (instance, counts) = (&mut self.instances[member], &mut done.counts[member]);
+                shared.take_if(|(arithmetic, ..)| *arithmetic != instance.info.arithmetic);
+                let (_, judge, by_oracle) = shared.get_or_insert_with(|| {
+                    let (judge, by_oracle) = instance.judge(case);
+                    (instance.info.arithmetic, judge, by_oracle)
+                });
+                let verdict = instance.verdict(case, judge, &outcomes[at]);
+                counts.count(case.nodes.last().map_or("", |node| node.op.name()), &verdict, is_twin);
+                counts.by_oracle.iter_mut().for_each(|count| *count += u64::from(*by_oracle && !is_twin));
+                if let Verdict::Fail(fault) = verdict {
+                    done.failures.push(Failed { implementation: member, step, is_twin, case: case.clone(), fault });
+                }
+            }
+        }
+    }
+}

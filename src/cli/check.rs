@@ -1,0 +1,181 @@
+//! `run` and `replay`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::Status;
+use super::output::{self, Format, Live};
+use super::targets::{Targets, duration};
+use crate::generate::{Generator, Options};
+use crate::internal::printable;
+use crate::{Campaign, DType, Error, Report};
+
+#[derive(clap::Args, Debug)]
+#[command(after_help = "\
+Examples:
+  opdiff run --impl candle --op resize --time 60s
+  opdiff run --worker './my-worker' --dtype f16 --seed 7 --cases 100000
+  opdiff run --impl burn --time 8h --seed 1 --shard 3/16 --resume")]
+pub(super) struct Run {
+    /// An op or a family that cases may hold: resize, index, broadcast, view, pool, conv, reduce, matmul, sample, select [default: all]
+    #[arg(long = "op", value_name = "OP", value_delimiter = ',', value_parser = op_name)]
+    ops: Vec<String>,
+    /// A dtype of the data [default: all]
+    #[arg(long = "dtype", value_name = "T", value_delimiter = ',')]
+    dtypes: Vec<DType>,
+    /// The rank of the data
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(0..=8))]
+    rank: Option<u8>,
+    /// The longest axis of inputs and outputs
+    #[arg(long, value_name = "N")]
+    max_len: Option<std::num::NonZeroUsize>,
+    /// The most nodes in a case
+    #[arg(long, value_name = "N")]
+    max_nodes: Option<std::num::NonZeroUsize>,
+    /// Also draw cases that must be rejected
+    #[arg(long)]
+    invalid: bool,
+    /// The same seed gives the same cases and findings [default: random]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Stop after this many cases for each implementation, over all shards
+    #[arg(long, value_name = "N")]
+    cases: Option<u64>,
+    /// Stop after this time [default: 3s, unless --cases is given]
+    #[arg(long, value_name = "30s", value_parser = duration)]
+    time: Option<Duration>,
+    /// The number of threads [default: one for each core]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// Run the cases whose number is I modulo N, with I from 0
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    shard: Option<(u64, u64)>,
+    /// Go on from the last such run in the output folder
+    #[arg(long)]
+    resume: bool,
+    /// List the features and pairs of attributes that the run never reached
+    #[arg(long)]
+    coverage: bool,
+    /// The folder for findings and reports
+    #[arg(long, value_name = "DIR", default_value = "opdiff-out")]
+    out: PathBuf,
+    #[command(flatten)]
+    reporting: Reporting,
+    #[command(flatten)]
+    targets: Targets,
+}
+
+#[derive(clap::Args, Debug)]
+#[command(after_help = "\
+Examples:
+  opdiff replay corpus --impl candle
+  opdiff replay case.json --worker 'python my_worker.py'")]
+pub(super) struct Replay {
+    /// Case files, or folders to search for them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// A folder for findings and reports [default: nothing is stored]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    reporting: Reporting,
+    #[command(flatten)]
+    targets: Targets,
+}
+
+#[derive(clap::Args, Debug)]
+struct Reporting {
+    /// The form of standard output
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: Format,
+}
+
+fn op_name(text: &str) -> Result<String, String> {
+    crate::Family::expand(text).map(|_| text.trim().to_lowercase())
+}
+
+fn shard(text: &str) -> Result<(u64, u64), String> {
+    let parsed =
+        text.split_once('/').and_then(|(index, count)| Some((index.trim().parse().ok()?, count.trim().parse().ok()?)));
+    parsed.filter(|(index, count)| index < count).ok_or_else(|| "expected I/N, with I from 0 to N - 1".into())
+}
+
+/// Set by the first Ctrl-C, which lets the run end with its report. The second ends it at once.
+fn interruption() -> Arc<AtomicBool> {
+    let stop = Arc::new(AtomicBool::new(false));
+    let flag = Arc::clone(&stop);
+    let handler = move || {
+        if flag.swap(true, Ordering::Relaxed) {
+            std::process::exit(130);
+        }
+    };
+    if let Err(error) = ctrlc::set_handler(handler) {
+        output::note(format_args!("Ctrl-C will end the run without a report: {error}"));
+    }
+    stop
+}
+
+impl Reporting {
+    fn follow(
+        &self,
+        campaign: Campaign,
+        work: impl FnOnce(&Campaign) -> Result<Report, Error>,
+    ) -> Result<Report, Error> {
+        let live = Live::start(self.format);
+        let observer = live.clone();
+        let report = work(&campaign.stop_on(interruption()).observe(move |event| observer.show(event)));
+        live.finish();
+        let report = report?;
+        match self.format {
+            Format::Text => output::print(report.summary())?,
+            Format::Json => output::print(report.to_json().trim_end())?,
+        }
+        report.problems.iter().for_each(|problem| output::error(problem));
+        Ok(report)
+    }
+}
+
+impl Run {
+    pub fn execute(self) -> Result<Status, Error> {
+        if self.shard.is_some_and(|(_, count)| count > 1) && self.seed.is_none() && !self.resume {
+            return Err(Error::Usage("--shard needs --seed, so that all shards divide the same cases".into()));
+        }
+        let options = Options {
+            ops: self.ops,
+            dtypes: self.dtypes,
+            rank: self.rank.map(usize::from),
+            max_len: self.max_len.map(usize::from),
+            max_nodes: self.max_nodes.map(usize::from),
+            invalid: self.invalid,
+        };
+        let mut campaign = self.targets.campaign()?.options(options).out(self.out).resume(self.resume);
+        campaign = self.seed.into_iter().fold(campaign, Campaign::seed);
+        campaign = self.cases.into_iter().fold(campaign, Campaign::cases);
+        campaign = self.time.into_iter().fold(campaign, Campaign::time);
+        campaign = self.jobs.into_iter().map(usize::from).fold(campaign, Campaign::jobs);
+        campaign = self.shard.into_iter().fold(campaign, |campaign, (index, count)| campaign.shard(index, count));
+        let report = self.reporting.follow(campaign, Campaign::run)?;
+        for each in report.impls.iter().filter(|_| self.coverage) {
+            let missed = Generator::new(&each.support, &report.options)
+                .map(|generator| each.coverage.never_reached(&generator))
+                .unwrap_or_default();
+            output::note(format_args!(
+                "{}: {} pairs of features reached, {} never reached",
+                printable(&each.name),
+                each.coverage.pairs(),
+                missed.len()
+            ));
+            missed.iter().for_each(|missed| output::note(format_args!("  {missed}")));
+        }
+        Ok(Status::of(&report))
+    }
+}
+
+impl Replay {
+    pub fn execute(self) -> Result<Status, Error> {
+        let campaign = self.out.into_iter().fold(self.targets.campaign()?, Campaign::out);
+        self.reporting.follow(campaign, |campaign| campaign.replay(&self.paths)).map(|report| Status::of(&report))
+    }
+}

@@ -1,0 +1,61 @@
+//! `eval` and `shrink`: commands on single cases.
+
+use std::path::PathBuf;
+
+use super::targets::Targets;
+use super::{Status, output};
+use crate::campaign::case_files;
+use crate::{Arithmetic, CaseFile, Error, Judge};
+
+#[derive(clap::Args, Debug)]
+pub(super) struct Eval {
+    /// Case files, or folders to search for them
+    #[arg(required = true, value_name = "CASE")]
+    paths: Vec<PathBuf>,
+}
+
+impl Eval {
+    /// A bad file still gets its line, so that lines and cases stay in step.
+    pub fn execute(self) -> Result<Status, Error> {
+        let mut status = Status::Clean;
+        for path in case_files(&self.paths)? {
+            output::print(match CaseFile::read(path) {
+                Ok(file) => Judge::new(&file.case, &Arithmetic::default()).to_json(),
+                Err(bad) => {
+                    output::error(&bad);
+                    status = Status::BadInput;
+                    crate::json!({"error": bad.to_string()}).to_string()
+                }
+            })?;
+        }
+        Ok(status)
+    }
+}
+
+#[derive(clap::Args, Debug)]
+#[command(
+    after_help = "The case goes to standard output and the finding to standard error. The exit status is 1 if the case \
+shows a fault, and 0 if it passes."
+)]
+pub(super) struct Shrink {
+    /// The case file
+    #[arg(value_name = "CASE")]
+    path: PathBuf,
+    #[command(flatten)]
+    targets: Targets,
+}
+
+impl Shrink {
+    pub fn execute(self) -> Result<Status, Error> {
+        let report = self.targets.campaign()?.replay(std::slice::from_ref(&self.path))?;
+        if let Some(finding) = report.findings.first() {
+            output::note(finding);
+            return output::print(finding.case.to_string().trim_end()).map(|()| Status::Findings);
+        }
+        if !report.problems.is_empty() {
+            return Err(Error::CouldNotRun(report.problems.join("\n")));
+        }
+        output::note(format_args!("{} shows no fault, so there is nothing to shrink", self.path.display()));
+        Ok(Status::Clean)
+    }
+}

@@ -1,0 +1,96 @@
+//! The arguments that say which implementations to check.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::builtin::BUILT_IN;
+use crate::setup::{self, FRAMEWORKS};
+use crate::worker::Command;
+use crate::{Campaign, Error, Implementation, Known};
+
+#[derive(clap::Args, Debug)]
+#[command(next_help_heading = "Implementations")]
+pub(super) struct Targets {
+    /// An implementation that `opdiff list` shows [default: scalar and simd]
+    #[arg(long = "impl", value_name = "NAME", value_delimiter = ',')]
+    names: Vec<String>,
+    /// A shell command that starts a worker
+    #[arg(long = "worker", value_name = "CMD")]
+    workers: Vec<String>,
+    /// Run built-in implementations in processes of their own, so that a crash or a hang is a finding
+    #[arg(long)]
+    isolate: bool,
+    /// The time that a worker has for a small case; it grows with the case's size
+    #[arg(long, value_parser = duration, default_value = "10s")]
+    timeout: Duration,
+    /// Whose f64 values to judge by
+    #[arg(long, value_parser = ["reference", "libtorch"], default_value = "reference", ignore_case = true)]
+    oracle: String,
+    /// The accepted findings [default: the nearest opdiff.toml]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+/// Reads `30s`, `5m` or `1h 30m`. A bare number is seconds.
+pub(super) fn duration(text: &str) -> Result<Duration, String> {
+    match text.parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string()),
+        Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string()),
+    }
+}
+
+impl Targets {
+    /// Whether the user named no implementation.
+    pub fn are_default(&self) -> bool {
+        self.names.is_empty() && self.workers.is_empty()
+    }
+
+    fn named(&self, name: &str) -> Result<Implementation, Error> {
+        let name = name.trim().to_lowercase();
+        let worker = |argv| Implementation::worker(Command::program(argv).timeout(self.timeout));
+        if FRAMEWORKS.contains(&name.as_str()) {
+            let missing = || Error::CouldNotRun(format!("{name} is not set up; run `opdiff setup {name}`"));
+            return Ok(worker(setup::installed(&name).ok_or_else(missing)?.argv).named_by(&["--impl", &name]));
+        }
+        let implementation = Implementation::builtin_among(&name, FRAMEWORKS)?;
+        if !self.isolate {
+            return Ok(implementation);
+        }
+        let program = std::env::current_exe()
+            .map_err(|error| Error::CouldNotRun(format!("cannot find the opdiff program: {error}")))?;
+        Ok(worker(vec![program.into(), "serve".into(), (&name).into()]).named_by(&["--impl", &name, "--isolate"]))
+    }
+
+    pub fn implementations(&self) -> Result<Vec<Implementation>, Error> {
+        let names = if self.are_default() { always_there().map(String::from).collect() } else { self.names.clone() };
+        let worker = |line: &String| {
+            Ok(Implementation::worker(Command::shell(line).timeout(self.timeout)).named_by(&["--worker", line]))
+        };
+        names.iter().map(|name| self.named(name)).chain(self.workers.iter().map(worker)).collect()
+    }
+
+    /// A campaign on these implementations.
+    pub fn campaign(&self) -> Result<Campaign, Error> {
+        let known = self.config.as_ref().map_or_else(Known::discover, Known::read)?;
+        let mut campaign =
+            self.implementations()?.into_iter().fold(Campaign::new().known(known), Campaign::implementation);
+        for name in always_there() {
+            campaign = campaign.witness(Implementation::builtin(name)?);
+        }
+        if self.oracle.eq_ignore_ascii_case("libtorch") {
+            campaign = campaign.oracle(libtorch_oracle()?);
+        }
+        Ok(campaign)
+    }
+}
+
+fn always_there() -> impl Iterator<Item = &'static str> {
+    BUILT_IN.into_iter().filter(|(_, feature)| feature.is_none()).map(|(name, _)| name)
+}
+
+fn libtorch_oracle() -> Result<Implementation, Error> {
+    #[cfg(feature = "libtorch")]
+    return Ok(Implementation::new(opdiff_libtorch::LibtorchOracle::default));
+    #[cfg(not(feature = "libtorch"))]
+    Err(crate::builtin::missing_feature("the libtorch oracle", "libtorch"))
+}

@@ -1,0 +1,131 @@
+//! An implementation under test, and one running instance of it.
+
+use std::sync::Arc;
+
+use crate::worker::{Command, Worker};
+use crate::{Answer, Backend, Case, Class, Failure, Info, Judge, Node, Verdict, catch_panic};
+
+type Factory = dyn Fn() -> Result<Box<dyn Backend>, String> + Send + Sync;
+
+/// A way to make fresh instances of a [`Backend`]: one for each job, and more to rule out stale state.
+#[derive(Clone)]
+pub struct Implementation {
+    factory: Arc<Factory>,
+    /// The arguments that name it on the command line, if it has any.
+    pub(crate) flags: Vec<String>,
+}
+
+impl Implementation {
+    /// An implementation whose instances `make` gives.
+    pub fn new<B: Backend + 'static>(make: impl Fn() -> B + Send + Sync + 'static) -> Self {
+        Self::fallible(move || Ok(make()))
+    }
+
+    /// The same, for one that may fail to start.
+    pub fn fallible<B: Backend + 'static>(make: impl Fn() -> Result<B, String> + Send + Sync + 'static) -> Self {
+        Self { factory: Arc::new(move || Ok(Box::new(make()?))), flags: Vec::new() }
+    }
+
+    /// A program that speaks the worker protocol.
+    pub fn worker(command: Command) -> Self {
+        Self::fallible(move || Worker::spawn(&command))
+    }
+
+    #[cfg(feature = "builtin")]
+    pub(crate) fn named_by(self, flags: &[&str]) -> Self {
+        Self { flags: flags.iter().map(|&flag| flag.to_owned()).collect(), ..self }
+    }
+
+    pub(crate) fn start(&self) -> Result<Box<dyn Backend>, String> {
+        catch_panic(|| (self.factory)().map_err(Failure::Error)).map_err(|failure| failure.to_string())
+    }
+}
+
+/// A running instance, with what judges it.
+pub(crate) struct Instance {
+    pub implementation: Implementation,
+    pub info: Info,
+    backend: Box<dyn Backend>,
+    /// The second oracle, whose values replace the reference's where it has any.
+    oracle: Option<Box<dyn Backend>>,
+    /// Why it cannot go on, once that is so.
+    pub lost: Option<String>,
+}
+
+impl Instance {
+    pub fn start(implementation: &Implementation, oracle: Option<&Implementation>) -> Result<Self, String> {
+        let backend = implementation.start()?;
+        let oracle = oracle.map(Implementation::start).transpose()?;
+        Ok(Self { implementation: implementation.clone(), info: backend.info(), backend, oracle, lost: None })
+    }
+
+    /// Forgets all earlier cases.
+    pub fn restart(&mut self) {
+        match self.implementation.start() {
+            Ok(backend) => self.backend = backend,
+            Err(cause) => self.lost = Some(cause),
+        }
+    }
+
+    pub fn run_batch(&mut self, cases: &[&Case]) -> Vec<Result<Answer, Failure>> {
+        let outcomes = match catch_panic(|| Ok(self.backend.run_batch(cases))) {
+            Ok(outcomes) if outcomes.len() == cases.len() => outcomes,
+            // One at a time, to learn which case it was.
+            _ => cases.iter().map(|case| catch_panic(|| self.backend.run(case))).collect(),
+        };
+        if let Some(Err(Failure::Unavailable(cause))) =
+            outcomes.iter().find(|outcome| matches!(outcome, Err(Failure::Unavailable(_))))
+        {
+            self.lost = Some(cause.clone());
+        }
+        outcomes
+    }
+
+    /// The judge of `case`, and whether the second oracle gave its values.
+    pub fn judge<'a>(&mut self, case: &'a Case) -> (Judge<'a>, bool) {
+        let mut judge = Judge::new(case, &self.info.arithmetic);
+        let values = self
+            .oracle
+            .as_mut()
+            .filter(|_| judge.invalid().is_none())
+            .and_then(|oracle| catch_panic(|| oracle.run(case)).ok());
+        if let Some(values) = &values {
+            judge.use_values(values);
+        }
+        (judge, values.is_some())
+    }
+
+    pub fn verdict(&mut self, case: &Case, judge: &Judge, outcome: &Result<Answer, Failure>) -> Verdict {
+        match judge.verdict(outcome) {
+            Verdict::Pass(_) if judge.invalid().is_some_and(|invalid| invalid.over_limit) => {
+                Verdict::Unsupported("a case over the limits".into())
+            }
+            Verdict::Fail(fault) if fault.class == Class::Error && judge.has_doubtful_length() => {
+                self.length_tie(case).unwrap_or(Verdict::Fail(fault))
+            }
+            verdict => verdict,
+        }
+    }
+
+    /// An output of the other length makes a later node or the backward pass fail. Running up to
+    /// each resize alone shows whether that is all there is to the error.
+    fn length_tie(&mut self, case: &Case) -> Option<Verdict> {
+        let resizes = |&(_, node): &(usize, &Node)| matches!(node.op, crate::Op::Resize(_));
+        case.nodes.iter().enumerate().filter(resizes).find_map(|(position, _)| {
+            let front = Case::new(case.inputs.clone(), case.nodes[..=position].to_vec(), None);
+            let outcome = self.run_batch(&[&front]).pop()?;
+            let fault = Judge::new(&front, &self.info.arithmetic).verdict(&outcome).fault()?;
+            (fault.tie == Some(crate::Tie::Length)).then_some(Verdict::Fail(fault))
+        })
+    }
+
+    /// Runs and judges one case, if the implementation takes it.
+    pub fn check(&mut self, case: &Case) -> Verdict {
+        if let Some(why) = self.lost.clone().or_else(|| self.info.support.check(case).err()) {
+            return Verdict::Unsupported(why);
+        }
+        let outcome = self.run_batch(&[case]).remove(0);
+        let (judge, _) = self.judge(case);
+        self.verdict(case, &judge, &outcome)
+    }
+}

@@ -1,0 +1,83 @@
+//! Making a failing case as simple as it can be while it shows the same fault.
+
+pub(crate) mod axes;
+pub(crate) mod edit;
+pub(crate) mod moves;
+mod order;
+
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+pub(crate) use order::complexity;
+
+use crate::{Arithmetic, Case, Judge};
+
+/// The elements that the candidates of one search may hold in all. It bounds the work on a huge case.
+const EFFORT: usize = 1 << 25;
+
+/// What a test says of a candidate.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Step {
+    Same,
+    Other,
+    /// No more candidates can be afforded.
+    Spent,
+}
+
+/// The simplest case that moves from `case` reach while `test` sees the same fault. An invalid case stays invalid.
+pub(crate) fn shrink(case: &Case, mut test: impl FnMut(&Case) -> Step) -> Case {
+    let invalid = |case: &Case| {
+        Judge::new(case, &Arithmetic::default()).invalid().map(|invalid| crate::triage::gist(&invalid.message))
+    };
+    let cause = invalid(case);
+    let (mut best, mut least) = (case.clone(), complexity(case));
+    let (mut tried, mut effort) = (HashSet::new(), EFFORT);
+    let mut idle_moves = 0;
+    for offer_candidates in moves::MOVES.iter().cycle() {
+        idle_moves += 1;
+        while effort > 0 {
+            let current = best.clone();
+            offer_candidates(&current, &mut |candidate| {
+                effort = effort.saturating_sub(candidate.input_elements() + 32);
+                let candidate = if cause.is_some() {
+                    Some(edit::pruned(&candidate)).filter(|pruned| invalid(pruned) == cause)
+                } else {
+                    edit::refit(&candidate)
+                };
+                let Some((simpler, candidate)) = candidate.map(|case| (complexity(&case), case)) else {
+                    return effort == 0;
+                };
+                match if simpler < least && tried.insert(fingerprint(&candidate)) {
+                    test(&candidate)
+                } else {
+                    Step::Other
+                } {
+                    Step::Same => (best, least) = (candidate, simpler),
+                    Step::Spent => effort = 0,
+                    Step::Other => return effort == 0,
+                }
+                true
+            });
+            if best == current {
+                break;
+            }
+            idle_moves = 1;
+        }
+        if idle_moves >= moves::MOVES.len() {
+            break;
+        }
+    }
+    best
+}
+
+pub(crate) fn fingerprint(case: &Case) -> u64 {
+    let (mut hasher, mut bytes) = (DefaultHasher::new(), Vec::new());
+    for tensor in case.inputs.iter().map(|input| &input.tensor).chain(&case.upstream) {
+        (tensor.dtype(), tensor.shape()).hash(&mut hasher);
+        tensor.write_le_bytes(&mut bytes);
+    }
+    case.inputs.iter().for_each(|input| input.grad.hash(&mut hasher));
+    case.nodes.iter().for_each(|node| (node.op.name(), node.op.stated_attrs(), &node.args).hash(&mut hasher));
+    bytes.hash(&mut hasher);
+    hasher.finish()
+}

@@ -1,0 +1,68 @@
+//! Entrances for a project's own tests.
+
+use std::path::Path;
+
+use crate::implementation::Instance;
+use crate::triage::{Sighting, Triage};
+use crate::{Backend, Campaign, Case, Finding, Implementation, Known};
+
+const CASES: u64 = 5000;
+
+#[track_caller]
+fn or_panic<T>(result: Result<T, impl std::fmt::Display>) -> T {
+    result.unwrap_or_else(|error| panic!("{error}"))
+}
+
+#[track_caller]
+fn campaign(implementation: Implementation) -> Campaign {
+    Campaign::new().implementation(implementation).known(or_panic(Known::discover())).jobs(1)
+}
+
+/// The body of a `#[test]`: checks 5,000 cases from seed 0. `OPDIFF_CASES` and `OPDIFF_SEED` change those.
+///
+/// # Panics
+/// With each minimized finding that `opdiff.toml` does not accept.
+#[track_caller]
+pub fn test<B: Backend + 'static>(make: impl Fn() -> B + Send + Sync + 'static) {
+    let setting = |name: &str, default: u64| {
+        std::env::var(name).map_or(default, |text| or_panic(text.parse().map_err(|error| format!("{name}: {error}"))))
+    };
+    or_panic(
+        campaign(Implementation::new(make)).seed(setting("OPDIFF_SEED", 0)).cases(setting("OPDIFF_CASES", CASES)).run(),
+    )
+    .assert_clean();
+}
+
+/// The body of a `#[test]`: replays the case at `path`, or those in that folder.
+///
+/// # Panics
+/// With each finding that `opdiff.toml` does not accept, or if no case could be checked.
+#[track_caller]
+pub fn test_corpus<B: Backend + 'static>(path: impl AsRef<Path>, make: impl Fn() -> B + Send + Sync + 'static) {
+    or_panic(campaign(Implementation::new(make)).replay(&[path.as_ref().to_owned()])).assert_clean();
+}
+
+/// Checks one case, such as a `proptest` strategy drew. A case that the implementation does not take passes.
+///
+/// # Errors
+/// The minimized finding, unless `opdiff.toml` accepts it.
+///
+/// # Panics
+/// If `opdiff.toml` is malformed, or the implementation does not start.
+#[track_caller]
+pub fn check<B: Backend + 'static>(
+    case: &Case,
+    make: impl Fn() -> B + Send + Sync + 'static,
+) -> Result<(), Box<Finding>> {
+    let mut instance = or_panic(Instance::start(&Implementation::new(make), None));
+    let Some(fault) = instance.check(case).fault() else { return Ok(()) };
+    let mut triage = Triage::new(&instance.info.name, &or_panic(Known::discover()));
+    let at = triage.file(
+        &mut instance,
+        &Default::default(),
+        &Sighting { number: 0, case, fault: &fault, history: &Vec::new },
+    );
+    Some(triage.findings.swap_remove(at))
+        .filter(|finding| finding.known.is_none())
+        .map_or(Ok(()), |finding| Err(Box::new(finding)))
+}

@@ -1,0 +1,269 @@
+//! A cause: the op, the class, and the conditions without which the fault goes away.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::internal::{find, printable};
+use crate::{Aspect, Case, Class, Facts, Fault, Feature, Op, Tie};
+
+/// The part of a fault that stays the same while its case shrinks.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Symptom {
+    pub class: Class,
+    pub tie: Option<Tie>,
+    /// An error's [`gist`].
+    pub message: String,
+}
+
+impl Symptom {
+    pub fn of(fault: &Fault) -> Self {
+        let message =
+            if matches!(fault.class, Class::Error | Class::Crash) { gist(&fault.message) } else { String::new() };
+        Self { class: fault.class, tie: fault.tie, message }
+    }
+
+    pub fn of_class(class: Class) -> Self {
+        Self { class, tie: None, message: String::new() }
+    }
+}
+
+/// The words of a message's first line, without what varies from case to case: numbers, lists, names and dtypes.
+pub(crate) fn gist(message: &str) -> String {
+    let (mut kept, mut depth, mut quoted) = (String::new(), 0usize, false);
+    for c in message.lines().next().unwrap_or_default().chars().take(600) {
+        match c {
+            '"' => quoted = !quoted,
+            '[' | '{' | '(' => depth += 1,
+            ']' | '}' | ')' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        kept.push(if depth == 0 && !quoted && (c.is_ascii_alphanumeric() || c == '_') { c } else { ' ' });
+    }
+    let varies = |word: &str| {
+        word.len() < 2
+            || word.contains(|c: char| c.is_ascii_digit())
+            || ["float", "double", "half", "nan", "inf"].contains(&&*word.to_lowercase())
+    };
+    kept.split_whitespace().filter(|word| !varies(word)).take(12).collect::<Vec<_>>().join(" ")
+}
+
+/// A feature, and the values that it may have.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Condition {
+    pub feature: Feature,
+    /// A bit for each value.
+    pub values: u16,
+}
+
+pub(crate) fn is_ordered(feature: Feature) -> bool {
+    feature.aspect() == Aspect::Size || matches!(feature, Feature::Rank | Feature::IndexRank)
+}
+
+impl Condition {
+    pub fn is(feature: Feature, value: usize) -> Self {
+        Self { feature, values: 1 << value }
+    }
+
+    pub fn holds(&self, facts: &Facts) -> bool {
+        // A flag that does not apply is not set.
+        facts
+            .get(self.feature)
+            .or(self.feature.is_flag().then_some(0))
+            .is_some_and(|value| self.values >> value & 1 == 1)
+    }
+
+    fn names(&self) -> Vec<&'static str> {
+        self.feature
+            .values()
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| self.values >> at & 1 == 1)
+            .map(|(_, &name)| name)
+            .collect()
+    }
+
+    /// The least value, if all from there on are allowed.
+    fn at_least(&self) -> Option<&'static str> {
+        let names = self.names();
+        (is_ordered(self.feature) && self.feature.values().ends_with(&names)).then(|| names[0])
+    }
+
+    fn clause(&self) -> String {
+        let phrase = self.feature.phrase();
+        match (self.feature.is_flag(), self.at_least()) {
+            (true, _) if self.values == 2 => phrase.to_owned(),
+            (true, _) => phrase
+                .strip_suffix(" is on")
+                .map_or_else(|| format!("it is not so that {phrase}"), |name| format!("{name} is off")),
+            (_, Some(least)) => format!("{phrase} is {least} or more"),
+            _ if self.feature.aspect() == Aspect::Size => {
+                let below = self.feature.values()[(u16::BITS - self.values.leading_zeros()) as usize];
+                format!("{phrase} is at least {} and below {below}", self.names()[0])
+            }
+            _ => format!("{phrase} is {}", self.names().join(" or ")),
+        }
+    }
+}
+
+impl fmt::Display for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.feature.is_flag(), self.at_least()) {
+            (true, _) => write!(f, "{}{}", if self.values == 2 { "" } else { "no " }, self.feature),
+            (_, Some(least)) => write!(f, "{}>={least}", self.feature),
+            _ => write!(f, "{}={}", self.feature, self.names().join("|")),
+        }
+    }
+}
+
+impl FromStr for Condition {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let Some((name, values)) = text.split_once('=') else {
+            let negated = text.get(..3).is_some_and(|start| start.eq_ignore_ascii_case("no "));
+            let feature: Feature = text[if negated { 3 } else { 0 }..].parse()?;
+            return if feature.is_flag() {
+                Ok(Self::is(feature, usize::from(!negated)))
+            } else {
+                Err(format!("{feature} needs a value"))
+            };
+        };
+        let feature: Feature = name.trim_end_matches('>').parse()?;
+        let mut mask = 0;
+        for value in values.split('|') {
+            let at = find("value", value, feature.values())?;
+            mask |= if name.ends_with('>') { (1 << feature.values().len()) - (1 << at) } else { 1 << at };
+        }
+        Ok(Self { feature, values: mask })
+    }
+}
+
+/// Its text is a finding's signature: `OP CLASS [(TIE)] [after another case] [when CONDITION, …][: MESSAGE]`.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Cause {
+    pub op: &'static str,
+    pub symptom: Symptom,
+    /// Whether it shows only after an earlier case in the same process.
+    pub stateful: bool,
+    pub conditions: Vec<Condition>,
+}
+
+const AFTER: &str = " after another case";
+
+/// The op and the facts of each node.
+pub(crate) type Profile = Vec<(&'static str, Facts)>;
+
+pub(crate) fn profile(case: &Case) -> Profile {
+    // An invalid case has specs up to its bad node.
+    let valid = (1..=case.nodes.len())
+        .rev()
+        .find_map(|count| Case::new(case.inputs.clone(), case.nodes[..count].to_vec(), None).specs().ok());
+    let specs = valid.unwrap_or_else(|| case.inputs.iter().map(|input| input.tensor.spec().clone()).collect());
+    case.nodes
+        .iter()
+        .enumerate()
+        .map(|(position, node)| (node.op.name(), Facts::of(case, &specs, position).with_data(case)))
+        .collect()
+}
+
+impl Cause {
+    /// Whether some node meets all the conditions.
+    pub fn covers(&self, profile: &Profile) -> bool {
+        profile
+            .iter()
+            .any(|(op, facts)| *op == self.op && self.conditions.iter().all(|condition| condition.holds(facts)))
+    }
+
+    /// Whether any case that it covers can be expected to show the fault.
+    pub fn is_specific(&self) -> bool {
+        !self.stateful && !matches!(self.symptom.class, Class::Tie | Class::Flaky | Class::AcceptedInvalid)
+    }
+
+    /// The conditions as a sentence, such as "only when antialias is on and the output width is 1".
+    pub fn sentence(&self) -> String {
+        let after = self.stateful.then(|| "another case ran before it in the same process".to_owned());
+        match &after.into_iter().chain(self.conditions.iter().map(Condition::clause)).collect::<Vec<_>>()[..] {
+            [] => String::new(),
+            [only] => format!("only when {only}"),
+            [front @ .., last] => format!("only when {} and {last}", front.join(", ")),
+        }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Symptom { class, tie, message } = &self.symptom;
+        write!(f, "{} {class}", self.op)?;
+        tie.iter().try_for_each(|tie| write!(f, " ({tie})"))?;
+        f.write_str(if self.stateful { AFTER } else { "" })?;
+        for (at, condition) in self.conditions.iter().enumerate() {
+            write!(f, "{}{condition}", if at == 0 { " when " } else { ", " })?;
+        }
+        if message.is_empty() { Ok(()) } else { write!(f, ": {message}") }
+    }
+}
+
+impl FromStr for Cause {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (front, message) = text.split_once(':').unwrap_or((text, ""));
+        let front = front.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+        let (head, conditions) = front.split_once(" when ").unwrap_or((&front, ""));
+        let words: Vec<&str> = head.trim_end_matches(AFTER).split(' ').collect();
+        let ([op, class] | [op, class, _]) = words[..] else {
+            return Err(format!("\"{}\" is no signature: it starts with an op and a class", printable(text)));
+        };
+        let tie = words.get(2).map(|tie| tie.trim_matches(['(', ')']).parse()).transpose()?;
+        Ok(Self {
+            op: Op::named(op)?.name(),
+            symptom: Symptom { class: class.parse()?, tie, message: message.trim().to_owned() },
+            stateful: head.ends_with(AFTER),
+            conditions: conditions
+                .split(',')
+                .map(str::trim)
+                .filter(|text| !text.is_empty())
+                .map(str::parse)
+                .collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl serde::Serialize for Cause {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(self)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Cause {
+    fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_signature_reads_back_as_written() {
+        for text in [
+            "resize value when mode=linear|cubic, antialias, no scales, rank>=3",
+            "resize tie (length)",
+            "gather error after another case when index_rank=2|3: index out of bounds",
+        ] {
+            assert_eq!(text.parse::<Cause>().unwrap().to_string(), text);
+        }
+        let cause: Cause = "Resize  VALUE when Antialias, unit_width".parse().unwrap();
+        assert_eq!(cause.sentence(), "only when antialias is on and the output width is 1");
+        assert!("resize value when antialais".parse::<Cause>().unwrap_err().contains("antialias"));
+    }
+
+    #[test]
+    fn a_gist_holds_no_shapes_or_values() {
+        assert_eq!(
+            gist("cannot add [2, 3] to f32 tensor \"x1\" of 7 elements\nline 2"),
+            "cannot add to tensor of elements"
+        );
+    }
+}

@@ -1,0 +1,357 @@
+//! Sorting failures into findings, one for each cause.
+//!
+//! A failure that a known cause covers is only counted, though now and then it is shrunk all the same,
+//! in case another fault hides there. Any other is shrunk while staying clear of the known causes.
+
+mod cause;
+mod examine;
+mod learn;
+mod neighbours;
+mod unsteady;
+
+use std::sync::atomic::AtomicBool;
+
+pub(crate) use cause::{Cause, gist, profile};
+use serde::{Deserialize, Serialize};
+
+use self::cause::{Profile, Symptom};
+use self::examine::{Diagnosis, Examiner};
+use self::unsteady::Recurrence;
+use crate::implementation::Instance;
+use crate::known::Known;
+use crate::{Aspect, Case, CaseFile, Class, Fault, Finding, Tie};
+
+/// A cause that belongs to a finding. One fault may have several: one for each op that shares its code.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Evidence {
+    pub signature: Cause,
+    /// Whether nearly all cases that the cause covers fail.
+    precise: bool,
+    /// The failures put down to it.
+    count: u64,
+}
+
+/// One failure, as a run met it.
+pub(crate) struct Sighting<'a> {
+    pub number: u64,
+    pub case: &'a Case,
+    pub fault: &'a Fault,
+    /// The cases that ran before it, oldest first.
+    pub history: &'a dyn Fn() -> Vec<Case>,
+}
+
+/// The findings of one implementation.
+pub(crate) struct Triage {
+    pub findings: Vec<Finding>,
+    /// Accepted causes, with their reasons.
+    accepted: Vec<(Cause, String)>,
+}
+
+/// Ops that a library tends to build from the same code.
+fn are_siblings(a: &str, b: &str) -> bool {
+    const SIBLINGS: [&[&str]; 7] = [
+        &["add", "sub", "mul", "div", "maximum", "minimum", "remainder", "where", "expand"],
+        &["gather", "index_select", "gather_elements", "gather_nd", "scatter_elements", "scatter_nd"],
+        &["sum", "mean", "prod", "max", "min"],
+        &["cumsum", "cumprod"],
+        &["softmax", "log_softmax"],
+        &["max_pool", "avg_pool"],
+        &["conv", "conv_transpose"],
+    ];
+    SIBLINGS.iter().any(|ops| ops.contains(&a) && ops.contains(&b))
+}
+
+impl Diagnosis {
+    /// Whether this is a fault of its own although `wider` covers its case: it surely needs something more.
+    fn stands_out_from(&self, wider: &Cause, their_case: Option<&Case>) -> bool {
+        let is_new = |own: &cause::Condition| {
+            own.feature.aspect() != Aspect::Size
+                && wider
+                    .conditions
+                    .iter()
+                    .all(|theirs| theirs.feature != own.feature || theirs.values & !own.values != 0)
+        };
+        self.precise
+            && self.cause.conditions.iter().any(is_new)
+            && their_case.is_none_or(|case| !self.cause.covers(&profile(case)))
+    }
+}
+
+impl Triage {
+    pub fn new(name: &str, known: &Known) -> Self {
+        Self {
+            findings: Vec::new(),
+            accepted: known.of(name).map(|entry| (entry.signature.clone(), entry.reason.clone())).collect(),
+        }
+    }
+
+    /// Takes over the findings of an earlier run. Those accepted since then become known.
+    pub fn restore(&mut self, findings: impl Iterator<Item = Finding>) {
+        for mut finding in findings {
+            let listed = self.accepted.iter().find(|(cause, _)| cause.to_string() == finding.signature);
+            finding.known = listed
+                .map(|(_, reason)| reason.clone())
+                .or(finding.known.filter(|reason| self.accepted.iter().any(|(_, listed)| listed == reason)));
+            self.findings.push(finding);
+        }
+    }
+
+    /// Each cause, with the positions of its finding and of itself in that.
+    fn causes(&self) -> impl Iterator<Item = ((usize, usize), &Evidence)> {
+        self.findings.iter().enumerate().flat_map(|(finding, found)| {
+            found.causes.iter().enumerate().map(move |(at, evidence)| ((finding, at), evidence))
+        })
+    }
+
+    /// The most specific steady cause with this symptom that covers a case.
+    fn covering(&self, symptom: &Symptom, profile: &Profile) -> Option<(usize, usize)> {
+        let fits = |cause: &Cause| !cause.stateful && cause.symptom == *symptom && cause.covers(profile);
+        self.causes()
+            .filter(|(_, evidence)| fits(&evidence.signature))
+            .min_by_key(|(_, evidence)| std::cmp::Reverse(evidence.signature.conditions.len()))
+            .map(|(place, _)| place)
+    }
+
+    fn count(&mut self, (finding, cause): (usize, usize)) -> usize {
+        self.findings[finding].count += 1;
+        self.findings[finding].causes[cause].count += 1;
+        finding
+    }
+
+    /// Whether the next failure under this cause is to be shrunk all the same. That grows ever rarer.
+    fn is_due(&self, (finding, cause): (usize, usize)) -> bool {
+        let Evidence { signature, precise, count } = &self.findings[finding].causes[cause];
+        let period = if *precise { 3 } else { 1 };
+        !matches!(signature.symptom.class, Class::Tie | Class::Timeout | Class::AcceptedInvalid)
+            && (count + 1).is_power_of_two()
+            && (count + 1).ilog2() % period == period - 1
+    }
+
+    /// Files one failure, and gives the position of its finding.
+    pub fn file(&mut self, instance: &mut Instance, stop: &AtomicBool, sighting: &Sighting) -> usize {
+        let mut examiner = Examiner::new(instance, stop);
+        let (mut case, mut fault) = (sighting.case.clone(), sighting.fault.clone());
+        for narrowing in 0..3 {
+            let narrower = match narrowing {
+                1 => examiner.first_wrong_node(&case),
+                2 => examiner.on_ordinary_data(&case, &fault),
+                _ => Some((case.clone(), fault.clone())),
+            };
+            let Some(narrower) = narrower else { continue };
+            (case, fault) = narrower;
+            if let Some(place) =
+                self.covering(&Symptom::of(&fault), &profile(&case)).filter(|&place| !self.is_due(place))
+            {
+                return self.count(place);
+            }
+        }
+        // An instance with another past tells a steady fault from one of state or chance, without a restart.
+        let unsteady = |cause: &Cause| {
+            (cause.stateful
+                || cause.symptom == Symptom::of_class(Class::Flaky)
+                || (cause.symptom.message.is_empty() && cause.symptom.class == Class::Crash))
+                && cause.covers(&profile(sighting.case))
+        };
+        let place = self.causes().find(|(_, evidence)| unsteady(&evidence.signature)).map(|(place, _)| place);
+        if let Some(place) = place.filter(|_| (0..3).any(|_| examiner.check(sighting.case).fault().is_none())) {
+            return self.count(place);
+        }
+        let mut recurrence = examiner.recurrence(&case, &fault, sighting.history);
+        if !matches!(recurrence, Recurrence::Always) && case != *sighting.case {
+            (case, fault) = (sighting.case.clone(), sighting.fault.clone());
+            recurrence = examiner.recurrence(&case, &fault, sighting.history);
+        }
+        let (diagnosis, before, repeat) = match recurrence {
+            Recurrence::Always => return self.file_steady(&mut examiner, sighting.number, &case, &fault),
+            Recurrence::Sometimes(rate) => {
+                let (diagnosis, repeat) = examiner.diagnose_flaky(&case, &fault, rate);
+                (diagnosis, Vec::new(), repeat)
+            }
+            Recurrence::After(earlier) => {
+                let (diagnosis, before) = examiner.diagnose_stateful(&case, &fault, earlier);
+                (diagnosis, before, 1)
+            }
+            Recurrence::Never => {
+                fault.message =
+                    format!("it failed once, and not again on a fresh instance\n{}", fault.message).trim().to_owned();
+                (Diagnosis::unsteady(case, fault), Vec::new(), 1000)
+            }
+        };
+        // What comes and goes gives no conditions to tell faults apart by, so related ops share a finding.
+        let related = |cause: &Cause| {
+            let kind = |cause: &Cause| (cause.stateful, (!cause.stateful).then(|| cause.symptom.clone()));
+            kind(cause) == kind(&diagnosis.cause)
+                && (cause.op == diagnosis.cause.op || are_siblings(cause.op, diagnosis.cause.op))
+        };
+        let same = self.causes().find(|(_, evidence)| related(&evidence.signature)).map(|((finding, _), _)| finding);
+        let finding = self.record(&examiner, sighting.number, diagnosis, same);
+        if same.is_none() {
+            (self.findings[finding].case.before, self.findings[finding].case.repeat) = (before, repeat);
+        }
+        finding
+    }
+
+    fn file_steady(&mut self, examiner: &mut Examiner, number: u64, case: &Case, fault: &Fault) -> usize {
+        let run = |examiner: &mut Examiner, case: &Case| examiner.check(case).fault();
+        let (symptom, start) = (Symptom::of(fault), profile(case));
+        let known =
+            self.causes().map(|(_, evidence)| &evidence.signature).chain(self.accepted.iter().map(|(cause, _)| cause));
+        let others: Vec<Cause> = known
+            .filter(|cause| !cause.stateful && cause.symptom == symptom && !cause.covers(&start))
+            .cloned()
+            .collect();
+        let others: Vec<&Cause> = others.iter().collect();
+        let (mut minimal, mut fault) = examiner.minimize(case, fault, &others, run);
+        if let Some((plain, plain_fault)) = examiner.on_ordinary_data(&minimal, &fault) {
+            return self.file_steady(examiner, number, &plain, &plain_fault);
+        }
+        // Candidates may have left state behind that the minimal case leans on.
+        examiner.restart();
+        if minimal != *case && examiner.check(&minimal).fault().is_none() {
+            (minimal, fault) = examiner.minimize(case, &fault, &others, |examiner, case| {
+                examiner.restart();
+                run(examiner, case)
+            });
+        }
+        let end = profile(&minimal);
+        let covering = self.covering(&symptom, &end);
+        if let Some(place) = covering.filter(|&(finding, _)| profile(&self.findings[finding].case.case) == end) {
+            return self.count(place);
+        }
+        let diagnosis = examiner.diagnose(minimal, fault, &others);
+        if let Some((finding, cause)) = covering {
+            let found = &self.findings[finding];
+            if !diagnosis.stands_out_from(&found.causes[cause].signature, Some(&found.case.case)) {
+                return self.count((finding, cause));
+            }
+        }
+        let same = self.same_fault(examiner, &diagnosis).or_else(|| self.same_code(&diagnosis));
+        self.record(examiner, number, diagnosis, same)
+    }
+
+    /// A finding whose conditions were drawn too tightly to cover this case of it.
+    fn same_fault(&self, examiner: &mut Examiner, new: &Diagnosis) -> Option<usize> {
+        let alike = |cause: &Cause| {
+            cause.op == new.cause.op && cause.symptom.class == new.cause.symptom.class && !cause.stateful
+        };
+        let same_kind = |cause: &Cause| {
+            cause.symptom == new.cause.symptom
+                || (cause.symptom.class == Class::Error && cause.conditions == new.cause.conditions)
+        };
+        let widens = self.causes().find(|((finding, _), old)| {
+            alike(&old.signature)
+                && same_kind(&old.signature)
+                && new.cause.covers(&profile(&self.findings[*finding].case.case))
+        });
+        // A wrong rule also shows where floats are inexact, so a finding of the rule takes those in.
+        let wrong_rule = || {
+            self.causes().find(|(_, old)| {
+                alike(&old.signature)
+                    && (old.signature.symptom.tie, new.cause.symptom.tie) == (Some(Tie::Rule), Some(Tie::Nearest))
+            })
+        };
+        if let Some(((finding, _), _)) = widens.or_else(wrong_rule) {
+            return Some(finding);
+        }
+        // Where conditions explain little, all there is to go by is where the case shrinks to if let.
+        let (freely, _) = examiner.minimize(&new.case, &new.fault, &[], |examiner, case| examiner.check(case).fault());
+        let (finding, cause) = self.covering(&new.cause.symptom, &profile(&freely)).filter(|_| freely != new.case)?;
+        (!new.precise
+            || !self.findings[finding].causes[cause].precise
+                && self.findings[finding].causes[cause]
+                    .signature
+                    .conditions
+                    .iter()
+                    .all(|old| old.feature.aspect() != Aspect::Attribute || old.holds(&profile(&new.case)[0].1)))
+        .then_some(finding)
+    }
+
+    /// A finding in another op that has the same conditions, and so most likely the same code behind it.
+    fn same_code(&self, new: &Diagnosis) -> Option<usize> {
+        let telling = |cause: &Cause| {
+            let of = |graph: bool| {
+                cause
+                    .conditions
+                    .iter()
+                    .copied()
+                    .filter(|condition| {
+                        (condition.feature.aspect() == Aspect::Graph && condition.feature != crate::Feature::Backward)
+                            == graph
+                    })
+                    .collect::<Vec<_>>()
+            };
+            Some(of(true)).filter(|graph| !graph.is_empty()).unwrap_or_else(|| {
+                of(false)
+                    .into_iter()
+                    .filter(|condition| condition.feature.aspect() != Aspect::Size || cause.conditions.len() == 1)
+                    .collect()
+            })
+        };
+        let own = telling(&new.cause);
+        let accepted = self.reason(new).is_some();
+        let matching = |old: &Cause| {
+            old.op != new.cause.op
+                && old.symptom == new.cause.symptom
+                && if old.symptom.message.is_empty() { !own.is_empty() && telling(old) == own } else { true }
+        };
+        let mut found: Vec<(usize, bool)> = self
+            .causes()
+            .filter(|((finding, _), old)| {
+                matching(&old.signature) && self.findings[*finding].known.is_some() == accepted
+            })
+            .map(|((finding, _), old)| (finding, are_siblings(old.signature.op, new.cause.op)))
+            .collect();
+        let sibling = found.iter().find(|(_, sibling)| *sibling).map(|&(finding, _)| finding);
+        found.dedup_by_key(|(finding, _)| *finding);
+        // Two unrelated ops may be a coincidence. From the third on it is the library's plumbing.
+        sibling.or((found.len() >= 2).then(|| found[0].0))
+    }
+
+    /// Why the fault is accepted, if it is.
+    fn reason(&self, new: &Diagnosis) -> Option<String> {
+        let facts = profile(&new.case);
+        let accepts = |cause: &Cause| {
+            *cause == new.cause
+                || (cause.symptom == new.cause.symptom
+                    && cause.stateful == new.cause.stateful
+                    && cause.covers(&facts)
+                    && !new.stands_out_from(cause, None))
+        };
+        self.accepted.iter().find(|(cause, _)| accepts(cause)).map(|(_, reason)| reason.clone())
+    }
+
+    /// Adds the cause to the finding `same`, or to a new one.
+    fn record(&mut self, examiner: &Examiner, number: u64, diagnosis: Diagnosis, same: Option<usize>) -> usize {
+        let finding = same.unwrap_or_else(|| {
+            let Diagnosis { cause, case, fault, .. } = &diagnosis;
+            let info = &examiner.instance.info;
+            let mut file = CaseFile::with_expectation(case.clone());
+            file.note = Some(format!("{} {}: {cause}", info.name, info.version));
+            self.findings.push(Finding {
+                implementation: info.name.clone(),
+                version: info.version.clone(),
+                device: info.device.clone(),
+                class: cause.symptom.class,
+                signature: cause.to_string(),
+                op: cause.op.to_owned(),
+                when: cause.sentence(),
+                count: 0,
+                first_case: number,
+                known: self.reason(&diagnosis),
+                fault: fault.clone(),
+                case: file,
+                folder: None,
+                replay: None,
+                agreeing: Vec::new(),
+                causes: Vec::new(),
+            });
+            self.findings.len() - 1
+        });
+        let causes = &mut self.findings[finding].causes;
+        let cause = causes.iter().position(|evidence| evidence.signature == diagnosis.cause).unwrap_or(causes.len());
+        if cause == causes.len() {
+            causes.push(Evidence { signature: diagnosis.cause, precise: diagnosis.precise, count: 0 });
+        }
+        self.count((finding, cause))
+    }
+}
