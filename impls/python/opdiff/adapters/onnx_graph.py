@@ -61,6 +61,9 @@ OPSET = 22
 _CUMPROD_OPSET = 26
 _FLOAT_MOD_OPSET = 28
 
+# The limits of `pad` for a runtime that mirrors an axis only once.
+SINGLE_REFLECTION = {"any_of": [{"mode": ["constant", "edge", "wrap"]}, {"without": ["wide_pads"]}]}
+
 
 def support(newest_opset: int) -> dict[str, dict[str, Any]]:
     """The ops with the limits that the ONNX standard itself sets."""

@@ -21,7 +21,7 @@ class OnnxReference:
         warnings.simplefilter("ignore", RuntimeWarning)  # NumPy's, on each NaN
 
     def hello(self) -> dict[str, Any]:
-        ops = onnx_graph.support(onnx.defs.onnx_opset_version())
+        ops = {**onnx_graph.support(onnx.defs.onnx_opset_version()), "pad": onnx_graph.SINGLE_REFLECTION}
         return {
             "version": onnx.__version__,
             "dtypes": ["f32", "f64", "f16"],
@@ -33,8 +33,10 @@ class OnnxReference:
         graph = Graph.of(case)
         try:
             outputs: Any = ReferenceEvaluator(graph.model()).run(None, graph.feeds)
-        except NotImplementedError as error:
-            raise Unsupported(str(error)) from error
+        except Exception as error:
+            if isinstance(error, NotImplementedError) or str(error).startswith("Reflect padding"):
+                raise Unsupported(str(error)) from error
+            raise
         return Answer(np.asarray(outputs[0]))
 
     def script(self, case: Case) -> Script:

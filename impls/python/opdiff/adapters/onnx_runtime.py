@@ -15,7 +15,38 @@ _SESSIONS_KEPT = 512
 _FLOATS = {"f32": "tensor(float)", "f64": "tensor(double)", "f16": "tensor(float16)"}
 
 # The messages with which it turns down, on purpose, something that the standard allows.
-_REFUSAL = re.compile("NOT_IMPLEMENTED|only supports?|not supported|Pad should be smaller than kernel")
+_REFUSAL = re.compile(
+    "NOT_IMPLEMENTED|only supports|not supported|Only 4-D or 5-D|exclude_outside can be set|Pad reflect"
+    "|Pad should be smaller than kernel|Scale value should be greater than 0|may be too large for stride"
+    "|mode to pad dimension with a value of 0"
+)
+
+# Interpolation has kernels for images and volumes: in rank 4 with the channels first or last.
+_IMAGES: list[dict[str, Any]] = [{"ranks": [2]}, {"ranks": [4], "without": ["leading_axes"]}]
+_LINEAR_LAYOUTS = [
+    *_IMAGES,
+    {"ranks": [3]},
+    {"ranks": [4], "without": ["first_axis", "last_axis"]},
+    {"ranks": [5], "axes": [2, 3, 4, -3, -2, -1]},
+]
+
+# Where it takes less than the standard allows, and says so.
+_LIMITS: dict[str, dict[str, Any]] = {
+    "resize": {
+        "any_of": [
+            {"mode": ["nearest"], "antialias": [0], "exclude_outside": [0]},
+            {"mode": ["linear"], "exclude_outside": [0], "any_of": _LINEAR_LAYOUTS},
+            {"mode": ["linear"], "antialias": [1], "any_of": _LINEAR_LAYOUTS},
+            {"mode": ["cubic"], "any_of": _IMAGES},
+        ]
+    },
+    **dict.fromkeys(
+        ("scatter_elements", "scatter_nd"), {"any_of": [{"reduction": ["none"]}, {"dtypes": ["f32", "f64"]}]}
+    ),
+    "conv": {"any_of": [{"auto_pad": ["notset", "valid"]}, {"without": ["dilated"]}]},
+    "pad": onnx_graph.SINGLE_REFLECTION,
+    "grid_sample": {"any_of": [{"ranks": [4]}, {"ranks": [5], "mode": ["linear", "nearest"]}]},
+}
 
 
 class OnnxRuntime:
@@ -34,6 +65,7 @@ class OnnxRuntime:
         kernels = [kernel for kernel in runtime.get_all_opkernel_def() if not kernel.domain]
         ops = onnx_graph.support(max(kernel.version_range[0] for kernel in kernels))
         for op, limits in ops.items():
+            limits.update(_LIMITS.get(op, {}))
             limits.setdefault("dtypes", _dtypes(kernels, onnx_graph.OPS[op][0]))
         return {
             "version": onnxruntime.__version__,

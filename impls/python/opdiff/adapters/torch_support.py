@@ -22,6 +22,7 @@ def support(lanczos: bool) -> dict[str, dict[str, Any]]:
         ops[op] = {"exclusive": [0], "reverse": [0]}
     ops["max_pool"] = {"auto_pad": ["notset"], "without": ["uneven_pads", "wide_pads"]}
     ops["avg_pool"] = {"auto_pad": ["notset"], "without": ["uneven_pads", "wide_pads", "dilated"]}
+    ops["avg_pool"]["any_of"] = [{"ranks": [3, 4]}, {"dtypes": ["f32", "f64"]}]
     ops["conv"] = {
         "any_of": [
             {"auto_pad": ["notset", "valid"], "without": ["uneven_pads"]},
@@ -43,6 +44,7 @@ def _resize(lanczos: bool) -> list[dict[str, Any]]:
     }
     return [
         {"ranks": [rank], **spatial[rank], **{name: [value] for name, value in kind.attrs.items()}}
+        | ({"dtypes": ["f32", "f64"]} if kind.attrs.get("antialias") else {})
         for kind in INTERPOLATIONS
         if lanczos or kind.attrs["mode"] != "lanczos3"
         for rank in kind.modes
@@ -51,8 +53,9 @@ def _resize(lanczos: bool) -> list[dict[str, Any]]:
 
 def _copying_pads() -> list[dict[str, Any]]:
     """They reach the last three axes at most, and never the first."""
+    numbers = ["f32", "f64", "f16", "bf16", "i64", "i32", "i8", "u8"]
     return [
-        {"mode": modes, "ranks": ranks, "without": ["negative_pad", "empty", kept, *widths]}
+        {"mode": modes, "dtypes": numbers, "ranks": ranks, "without": ["negative_pad", "empty", kept, *widths]}
         for modes, widths in ((["edge"], []), (["reflect", "wrap"], ["wide_pads"]))
         for ranks, kept in (([2, 3, 4], "first_axis"), ([5], "leading_axes"))
     ]
