@@ -1,11 +1,11 @@
-//! `eval` and `shrink`: commands on single cases.
+//! `eval`, `explain` and `shrink`: commands on single cases.
 
 use std::path::PathBuf;
 
 use super::targets::Targets;
 use super::{Status, output};
 use crate::campaign::case_files;
-use crate::{Arithmetic, CaseFile, Error, Judge};
+use crate::{Arithmetic, BadFile, CaseFile, Error, Judge};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Eval {
@@ -57,5 +57,33 @@ impl Shrink {
         }
         output::note(format_args!("{} shows no fault, so there is nothing to shrink", self.path.display()));
         Ok(Status::Clean)
+    }
+}
+
+#[derive(clap::Args, Debug)]
+#[command(
+    after_help = "Examples:\n  opdiff explain case.json --index 0,0,1,2\n  opdiff explain case.json --grad x --index 3"
+)]
+pub(super) struct Explain {
+    /// The case file
+    #[arg(value_name = "CASE")]
+    path: PathBuf,
+    /// The element's index [default: the first element]
+    #[arg(long, value_name = "I,J,…", value_delimiter = ',')]
+    index: Option<Vec<usize>>,
+    /// Explain the gradient of this input, not the output
+    #[arg(long, value_name = "INPUT")]
+    grad: Option<String>,
+}
+
+impl Explain {
+    pub fn execute(self) -> Result<Status, Error> {
+        let case = CaseFile::read(&self.path)?.case;
+        let specs = case.specs().map_err(|invalid| BadFile::new(&self.path, invalid))?;
+        let input = case.inputs.iter().position(|input| Some(&*input.name) == self.grad.as_deref());
+        let index = self.index.unwrap_or_else(|| vec![0; specs[input.unwrap_or(specs.len() - 1)].rank()]);
+        let lines = Judge::new(&case, &Arithmetic::default()).explain(self.grad.as_deref(), &index);
+        let lines = lines.map_err(|cause| BadFile::new(&self.path, cause))?;
+        output::print(format_args!("{case}\n\n{}", lines.join("\n"))).map(|()| Status::Clean)
     }
 }

@@ -41,6 +41,8 @@ enum Command {
     Replay(check::Replay),
     /// Print the reference's answer to each case, with its bounds
     Eval(inspect::Eval),
+    /// Show how the right value of one element comes about
+    Explain(inspect::Explain),
     /// Print the smallest case with the same fault
     Shrink(inspect::Shrink),
     /// Show each implementation, what it supports, and how to get one that is missing
@@ -93,6 +95,7 @@ fn execute(command: Command) -> Result<Status, Error> {
         Command::Run(args) => args.execute(),
         Command::Replay(args) => args.execute(),
         Command::Eval(args) => args.execute(),
+        Command::Explain(args) => args.execute(),
         Command::Shrink(args) => args.execute(),
         Command::List(args) => args.execute(),
         Command::Accept(args) => args.execute(),

@@ -10,7 +10,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 pub(crate) use order::complexity;
 
-use crate::{Arithmetic, Case, Judge};
+use crate::{Arithmetic, Case, DType, Judge};
 
 /// The elements that the candidates of one search may hold in all. It bounds the work on a huge case.
 const EFFORT: usize = 1 << 25;
@@ -67,7 +67,30 @@ pub(crate) fn shrink(case: &Case, mut test: impl FnMut(&Case) -> Step) -> Case {
             break;
         }
     }
-    best
+    renamed(best)
+}
+
+/// Names that say what each value is, and do not depend on the case that it came from.
+fn renamed(mut case: Case) -> Case {
+    let floats = case.inputs.iter().filter(|input| input.tensor.dtype().is_float()).count();
+    let mut taken: Vec<&str> = Vec::new();
+    for input in &mut case.inputs {
+        let stem = match input.tensor.dtype() {
+            dtype if dtype.is_float() => "x",
+            DType::Bool => "mask",
+            DType::I8 | DType::U8 => "q",
+            _ => "i",
+        };
+        let number = taken.iter().filter(|&&earlier| earlier == stem).count();
+        input.name =
+            if number == 0 && (stem != "x" || floats == 1) { stem.into() } else { format!("{stem}{number}").into() };
+        taken.push(stem);
+    }
+    let last = case.nodes.len() - 1;
+    for (position, node) in case.nodes.iter_mut().enumerate() {
+        node.name = if position == last { "y".into() } else { format!("t{position}").into() };
+    }
+    case
 }
 
 pub(crate) fn fingerprint(case: &Case) -> u64 {

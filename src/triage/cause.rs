@@ -72,6 +72,18 @@ impl Condition {
             .is_some_and(|value| self.values >> value & 1 == 1)
     }
 
+    /// Whether it only gives a fault room to show, as a size or an absence does, and names no trigger.
+    pub fn is_incidental(&self) -> bool {
+        match self.feature.aspect() {
+            Aspect::Attribute => false,
+            Aspect::Size => true,
+            _ => {
+                (self.feature.is_flag() && self.values == 1)
+                    || matches!(self.feature, Feature::UnitAxis | Feature::Backward)
+            }
+        }
+    }
+
     fn names(&self) -> Vec<&'static str> {
         self.feature
             .values()
@@ -92,9 +104,7 @@ impl Condition {
         let phrase = self.feature.phrase();
         match (self.feature.is_flag(), self.at_least()) {
             (true, _) if self.values == 2 => phrase.to_owned(),
-            (true, _) => phrase
-                .strip_suffix(" is on")
-                .map_or_else(|| format!("it is not so that {phrase}"), |name| format!("{name} is off")),
+            (true, _) => negated(phrase),
             (_, Some(least)) => format!("{phrase} is {least} or more"),
             _ if self.feature.aspect() == Aspect::Size => {
                 let below = self.feature.values()[(u16::BITS - self.values.leading_zeros()) as usize];
@@ -103,6 +113,31 @@ impl Condition {
             _ => format!("{phrase} is {}", self.names().join(" or ")),
         }
     }
+}
+
+/// The opposite of a flag's phrase.
+fn negated(phrase: &str) -> String {
+    let starts = [
+        ("there is a ", "there is no "),
+        ("there is ", "there is no "),
+        ("there are several ", "there are not several "),
+        ("there are ", "there are no "),
+        ("an ", "no "),
+        ("a ", "no "),
+    ];
+    let verbs = [
+        (" is on", " is off"),
+        (" is not ", " is "),
+        (" is other than ", " is "),
+        (" is ", " is not "),
+        (" are ", " are not "),
+        (" works ", " does not work "),
+        (" do not ", " "),
+    ];
+    let by_start = starts.iter().find_map(|(from, to)| Some(format!("{to}{}", phrase.strip_prefix(from)?)));
+    let by_verb =
+        || verbs.iter().find(|(from, _)| phrase.contains(from)).map(|(from, to)| phrase.replacen(from, to, 1));
+    by_start.or_else(by_verb).unwrap_or_else(|| format!("it is not so that {phrase}"))
 }
 
 impl fmt::Display for Condition {
@@ -172,6 +207,13 @@ impl Cause {
         profile
             .iter()
             .any(|(op, facts)| *op == self.op && self.conditions.iter().all(|condition| condition.holds(facts)))
+    }
+
+    /// The cause without its incidental conditions, if it has others.
+    pub fn core(&self) -> Option<Cause> {
+        let conditions: Vec<Condition> =
+            self.conditions.iter().copied().filter(|condition| !condition.is_incidental()).collect();
+        (!conditions.is_empty()).then(|| Cause { conditions, ..self.clone() })
     }
 
     /// Whether any case that it covers can be expected to show the fault.

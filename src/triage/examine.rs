@@ -101,7 +101,7 @@ impl<'a> Examiner<'a> {
         avoided: &[&Cause],
         mut fails: impl FnMut(&mut Self, &Case) -> Option<Fault>,
     ) -> (Case, Fault) {
-        let (symptom, mut last) = (Symptom::of(fault), fault.clone());
+        let (symptom, mut last, mut shown) = (Symptom::of(fault), fault.clone(), case.clone());
         self.renew_budget();
         let minimal = shrink(case, |candidate| {
             if self.is_spent() {
@@ -111,10 +111,19 @@ impl<'a> Examiner<'a> {
                 return Step::Other;
             }
             fails(self, candidate).filter(|fault| Symptom::of(fault) == symptom).map_or(Step::Other, |fault| {
-                last = fault;
+                (last, shown) = (fault, candidate.clone());
                 Step::Same
             })
         });
+        // The fault names inputs, and they have new names now.
+        let renamed = |old: &str| {
+            shown.inputs.iter().position(|input| input.name == old).map(|at| minimal.inputs[at].name.to_string())
+        };
+        if let Some(mismatch) = &mut last.mismatch {
+            mismatch.gradient_of = mismatch.gradient_of.as_deref().and_then(renamed);
+        } else if !matches!(symptom.class, Class::Crash | Class::Timeout) {
+            last = fails(self, &minimal).filter(|fault| Symptom::of(fault) == symptom).unwrap_or(last);
+        }
         (minimal, last)
     }
 
@@ -168,6 +177,10 @@ impl<'a> Examiner<'a> {
                 continue;
             }
             let mut profile = profile(&case);
+            // Hardly any fault shows on an empty tensor, which is no news.
+            if profile[subject].1.has(Feature::Empty) && !samples[0].0.has(Feature::Empty) {
+                continue;
+            }
             let failed = match self.check(&case) {
                 // Where the bounds are wide, passing says little.
                 Verdict::Pass(tally)

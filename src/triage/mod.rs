@@ -65,7 +65,7 @@ impl Diagnosis {
     /// Whether this is a fault of its own although `wider` covers its case: it surely needs something more.
     fn stands_out_from(&self, wider: &Cause, their_case: Option<&Case>) -> bool {
         let is_new = |own: &cause::Condition| {
-            own.feature.aspect() != Aspect::Size
+            !own.is_incidental()
                 && wider
                     .conditions
                     .iter()
@@ -231,77 +231,51 @@ impl Triage {
 
     /// A finding whose conditions were drawn too tightly to cover this case of it.
     fn same_fault(&self, examiner: &mut Examiner, new: &Diagnosis) -> Option<usize> {
-        let alike = |cause: &Cause| {
-            cause.op == new.cause.op && cause.symptom.class == new.cause.symptom.class && !cause.stateful
+        let facts = profile(&new.case);
+        let is_same = |old: &Cause, old_case: &Case| {
+            let (was, is) = (&old.symptom, &new.cause.symptom);
+            // An error's wording may depend on the case, and a wrong rule also shows where floats are inexact.
+            let reworded = was.class == Class::Error && old.conditions == new.cause.conditions;
+            let wrong_rule = (was.tie, is.tie) == (Some(Tie::Rule), Some(Tie::Nearest));
+            let widens = new.cause.core().as_ref().unwrap_or(&new.cause).covers(&profile(old_case));
+            let same_trigger = old.core().is_some_and(|core| core.covers(&facts)) && !old.covers(&facts);
+            let alike = old.op == new.cause.op && was.class == is.class && !old.stateful;
+            alike && (reworded || wrong_rule || (was == is && (widens || same_trigger)))
         };
-        let same_kind = |cause: &Cause| {
-            cause.symptom == new.cause.symptom
-                || (cause.symptom.class == Class::Error && cause.conditions == new.cause.conditions)
-        };
-        let widens = self.causes().find(|((finding, _), old)| {
-            alike(&old.signature)
-                && same_kind(&old.signature)
-                && new.cause.covers(&profile(&self.findings[*finding].case.case))
-        });
-        // A wrong rule also shows where floats are inexact, so a finding of the rule takes those in.
-        let wrong_rule = || {
-            self.causes().find(|(_, old)| {
-                alike(&old.signature)
-                    && (old.signature.symptom.tie, new.cause.symptom.tie) == (Some(Tie::Rule), Some(Tie::Nearest))
-            })
-        };
-        if let Some(((finding, _), _)) = widens.or_else(wrong_rule) {
+        let mut causes = self.causes().map(|((finding, _), old)| (finding, &old.signature));
+        if let Some((finding, _)) = causes.find(|&(finding, old)| is_same(old, &self.findings[finding].case.case)) {
             return Some(finding);
         }
         // Where conditions explain little, all there is to go by is where the case shrinks to if let.
+        if new.precise || !self.causes().any(|(_, old)| old.signature.symptom == new.cause.symptom) {
+            return None;
+        }
         let (freely, _) = examiner.minimize(&new.case, &new.fault, &[], |examiner, case| examiner.check(case).fault());
-        let (finding, cause) = self.covering(&new.cause.symptom, &profile(&freely)).filter(|_| freely != new.case)?;
-        (!new.precise
-            || !self.findings[finding].causes[cause].precise
-                && self.findings[finding].causes[cause]
-                    .signature
-                    .conditions
-                    .iter()
-                    .all(|old| old.feature.aspect() != Aspect::Attribute || old.holds(&profile(&new.case)[0].1)))
-        .then_some(finding)
+        self.covering(&new.cause.symptom, &profile(&freely)).map(|(finding, _)| finding)
     }
 
-    /// A finding in another op that has the same conditions, and so most likely the same code behind it.
+    /// A finding in another op that has the same trigger, and so most likely the same code behind it.
     fn same_code(&self, new: &Diagnosis) -> Option<usize> {
-        let telling = |cause: &Cause| {
-            let of = |graph: bool| {
-                cause
-                    .conditions
-                    .iter()
-                    .copied()
-                    .filter(|condition| {
-                        (condition.feature.aspect() == Aspect::Graph && condition.feature != crate::Feature::Backward)
-                            == graph
-                    })
-                    .collect::<Vec<_>>()
-            };
-            Some(of(true)).filter(|graph| !graph.is_empty()).unwrap_or_else(|| {
-                of(false)
-                    .into_iter()
-                    .filter(|condition| condition.feature.aspect() != Aspect::Size || cause.conditions.len() == 1)
-                    .collect()
-            })
+        let trigger = |cause: &Cause| {
+            let mut conditions = cause.core().unwrap_or_else(|| cause.clone()).conditions;
+            if conditions.iter().any(|condition| condition.feature.aspect() == Aspect::Graph) {
+                conditions.retain(|condition| condition.feature.aspect() == Aspect::Graph);
+            }
+            conditions
         };
-        let own = telling(&new.cause);
-        let accepted = self.reason(new).is_some();
-        let matching = |old: &Cause| {
-            old.op != new.cause.op
-                && old.symptom == new.cause.symptom
-                && if old.symptom.message.is_empty() { !own.is_empty() && telling(old) == own } else { true }
+        let (own, accepted) = (trigger(&new.cause), self.reason(new).is_some());
+        let matches = |old: &Cause| {
+            let telling = !old.symptom.message.is_empty() || (!own.is_empty() && trigger(old) == own);
+            old.op != new.cause.op && old.symptom == new.cause.symptom && telling
         };
-        let mut found: Vec<(usize, bool)> = self
+        let mut found: Vec<(usize, &str)> = self
             .causes()
             .filter(|((finding, _), old)| {
-                matching(&old.signature) && self.findings[*finding].known.is_some() == accepted
+                matches(&old.signature) && self.findings[*finding].known.is_some() == accepted
             })
-            .map(|((finding, _), old)| (finding, are_siblings(old.signature.op, new.cause.op)))
+            .map(|((finding, _), old)| (finding, old.signature.op))
             .collect();
-        let sibling = found.iter().find(|(_, sibling)| *sibling).map(|&(finding, _)| finding);
+        let sibling = found.iter().find(|(_, op)| are_siblings(op, new.cause.op)).map(|&(finding, _)| finding);
         found.dedup_by_key(|(finding, _)| *finding);
         // Two unrelated ops may be a coincidence. From the third on it is the library's plumbing.
         sibling.or((found.len() >= 2).then(|| found[0].0))

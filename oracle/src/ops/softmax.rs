@@ -122,6 +122,7 @@ impl Definition for Normalizing<'_> {
                 match result.is_tame() {
                     true if share.mid.hi + share.rad >= least_top => result.widened(stray),
                     true => result,
+                    false if share.mid.hi.is_nan() => result,
                     false => result.unknown(),
                 }
             };
