@@ -187,7 +187,10 @@ impl Resizing<'_> {
         // An axis that is not listed has scale 1. Going over it anyway is exact, unless a weight of
         // zero meets a NaN or the cubic's coefficient has too many bits.
         let exact = tame && (self.0.mode != ResizeMode::Cubic || (self.0.cubic_coeff_a * 1024.0).fract() == 0.0);
-        let matters = |axis: &&Axis| axis.listed || (!exact && axis.len > 1 && self.0.mode != ResizeMode::Nearest);
+        // Nor is a computed sin(kπ) zero, and an image kernel goes over both of the last two axes.
+        let inexact = |axis: &Axis| !exact || (self.0.mode == ResizeMode::Lanczos3 && axis.position + 2 >= axes.len());
+        let matters =
+            |axis: &&Axis| axis.listed || (inexact(axis) && axis.len > 1 && self.0.mode != ResizeMode::Nearest);
         axes.iter().filter(matters).map(|axis| Matrix::new(self.0, axis, rounding, pass, cx)).collect()
     }
 
