@@ -14,11 +14,18 @@ mod window;
 use std::process::ExitCode;
 
 use burn::tensor::Device;
-use opdiff_oracle::{Answer, Arithmetic, Backend, Case, Failure, Info, Width, catch_panic};
+use opdiff_oracle::{Answer, Backend, Case, Failure, Info, catch_panic};
 
 const USAGE: &str = "usage: opdiff-burn [--device flex | --device wgpu [--fusion on|off]]";
 /// burn refuses by panicking, in these words.
-const REFUSALS: &[&str] = &["not supported", "not yet support", "Indices tensor must not be empty"];
+const REFUSALS: &[&str] = &[
+    "is not supported",
+    "not yet support",
+    "not yet implemented",
+    "Indices tensor must not be empty",
+    "input spatial dimensions must be > 0",
+    "Reflect padding must be less than dimension size",
+];
 
 type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -34,8 +41,9 @@ impl Backend for Burn {
 
     fn run(&mut self, case: &Case) -> Result<Answer> {
         catch_panic(|| graph::run(case, &self.device)).map_err(|failure| match failure {
-            Failure::Error(message) if REFUSALS.iter().any(|words| message.contains(words)) => {
-                Failure::Unsupported(message)
+            Failure::Error(message) => {
+                let refusal = message.lines().find(|line| REFUSALS.iter().any(|words| line.contains(words)));
+                refusal.map_or_else(|| Failure::error(&message), |line| Failure::unsupported(line.trim()))
             }
             other => other,
         })
@@ -47,9 +55,8 @@ fn version() -> &'static str {
 }
 
 fn flex() -> Burn {
-    let arithmetic = Arithmetic::ieee(Width::Tensor, Width::F64);
-    let info = Info::new("burn", version(), support::flex()).with_arithmetic(arithmetic).with_device("flex");
-    Burn { device: Device::flex(), info }
+    // The default arithmetic fits: under autodiff, `grid_sample_2d` has no f64 coordinates for f32 tensors.
+    Burn { device: Device::flex(), info: Info::new("burn", version(), support::flex()).with_device("flex") }
 }
 
 #[cfg(feature = "wgpu")]
@@ -60,7 +67,8 @@ fn wgpu(fusion: bool) -> Result<Burn, &'static str> {
         unsafe { std::env::set_var("BURN_FUSION_MAX_EXPLORATIONS", "0") };
     }
     let device = Device::wgpu(burn::tensor::DeviceKind::DefaultDevice);
-    let info = Info::new("burn-wgpu", version(), support::wgpu(&device)).with_arithmetic(Arithmetic::wgsl());
+    let info =
+        Info::new("burn-wgpu", version(), support::wgpu(&device)).with_arithmetic(opdiff_oracle::Arithmetic::wgsl());
     Ok(Burn { device, info: info.with_device(if fusion { "wgpu, fusion on" } else { "wgpu, fusion off" }) })
 }
 

@@ -18,10 +18,10 @@ pub fn flex() -> Support {
             "any_of": [
                 {"ranks": [4], "mode": ["nearest", "linear"], "exclude_outside": [0]},
                 {"ranks": [4], "mode": ["cubic"]},
-                {"ranks": [4], "mode": ["lanczos3"], "exclude_outside": [1]},
+                {"ranks": [4], "mode": ["lanczos3"], "exclude_outside": [1], "backward": false},
                 {"ranks": [3], "axes": [2, -1], "mode": ["nearest", "linear"], "exclude_outside": [0]},
                 {"ranks": [3], "axes": [2, -1], "mode": ["cubic"]},
-                {"ranks": [3], "axes": [2, -1], "mode": ["lanczos3"], "exclude_outside": [1]},
+                {"ranks": [3], "axes": [2, -1], "mode": ["lanczos3"], "exclude_outside": [1], "backward": false},
             ],
         },
         "gather": {"index_ranks": [1, 2, 3, 4, 5], "without": ["negative_index"]},
@@ -63,7 +63,7 @@ pub fn flex() -> Support {
             "any_of": [{"ranks": [3, 4]}, {"ranks": [5], "without": ["uneven_pads"]}],
         },
         "conv_transpose": {"auto_pad": ["notset", "valid"], "without": ["uneven_pads", "output_shape"]},
-        "grid_sample": {"ranks": [4], "mode": ["linear", "nearest"]},
+        "grid_sample": {"ranks": [4], "any_of": [{"mode": ["linear"]}, {"mode": ["nearest"], "backward": false}]},
         "pad": {
             "ranks": [1, 2, 3, 4, 5, 6], "without": ["negative_pad"],
             "any_of": [{"mode": ["constant", "edge"]}, {"mode": ["reflect"], "without": ["wide_pads"]}],
@@ -105,8 +105,14 @@ pub fn wgpu(device: &burn::tensor::Device) -> Support {
                     "mode": ["nearest"], "coordinate_transformation_mode": ["half_pixel"],
                     "nearest_mode": ["round_prefer_ceil"],
                 },
-                {"mode": ["linear", "cubic"], "coordinate_transformation_mode": transforms, "exclude_outside": [0]},
-                {"mode": ["lanczos3"], "coordinate_transformation_mode": transforms, "exclude_outside": [1]},
+                {
+                    "mode": ["linear", "cubic"], "coordinate_transformation_mode": transforms, "exclude_outside": [0],
+                    "backward": false,
+                },
+                {
+                    "mode": ["lanczos3"], "coordinate_transformation_mode": transforms, "exclude_outside": [1],
+                    "backward": false,
+                },
             ],
         },
         "grid_sample": {"ranks": [4], "mode": ["linear"]},

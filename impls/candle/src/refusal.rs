@@ -18,9 +18,13 @@ pub fn classify(error: Error) -> Failure {
         Error::BackwardNotSupported { .. }
         | Error::UnsupportedDTypeForOp(..)
         | Error::RequiresContiguous { .. }
-        | Error::MatMulUnexpectedStriding(_)
         | Error::EmptyTensor { .. } => Failure::unsupported(error),
-        Error::Msg(message) if message.contains(REFUSAL) => Failure::Unsupported(message),
+        // Without the shapes in the message, equal refusals are counted together.
+        Error::MatMulUnexpectedStriding(_) => Failure::unsupported("matmul with these strides"),
+        Error::Msg(message) if message.contains(REFUSAL) => match message.split_once(" if ksize") {
+            Some((pooling, _)) => Failure::Unsupported(format!("{pooling} if the stride is not the kernel's size")),
+            None => Failure::Unsupported(message),
+        },
         _ => Failure::error(error),
     }
 }

@@ -23,7 +23,10 @@ pub fn support() -> Support {
         "any_of": [
             {"ranks": [4], "backward": false},
             {"ranks": [3], "axes": [2, -1], "backward": false},
-            {"ranks": [4], "dtypes": matmul_dtypes, "without": ["fractional_ratio", "unequal_axes"]},
+            {
+                "ranks": [4], "dtypes": matmul_dtypes,
+                "with": ["several_axes"], "without": ["fractional_ratio", "unequal_axes"],
+            },
             {"ranks": [3], "axes": [2, -1], "dtypes": matmul_dtypes, "without": ["fractional_ratio"]},
         ],
     })];
@@ -45,7 +48,11 @@ pub fn support() -> Support {
         "max_pool": pool,
         "avg_pool": pool,
         "cumsum": {"dtypes": matmul_dtypes, "exclusive": [0], "reverse": [0]},
-        "matmul": {"dtypes": matmul_dtypes, "without": ["vector_operand"]},
+        // Its kernel takes two batch axes, unless they fold into the rows.
+        "matmul": {
+            "dtypes": matmul_dtypes, "without": ["vector_operand"],
+            "any_of": [{"ranks": [2, 3, 4]}, {"with": ["ranks_differ"]}],
+        },
         "pad": {
             "without": ["negative_pad"],
             "any_of": [{"mode": ["constant"], "constant_value": [0]}, {"mode": ["edge"], "without": ["empty"]}],
