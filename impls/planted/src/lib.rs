@@ -19,7 +19,7 @@ use std::sync::LazyLock;
 
 use opdiff_oracle::{Backend, Family};
 
-use crate::flaw::Fault;
+use crate::flaw::{Fault, Flaw};
 use crate::kernel::Style;
 use crate::subject::Subject;
 
@@ -49,6 +49,11 @@ impl Planted {
             Kind::Faulty(fault) => Subject::faulty(self.name, vec![fault]),
             Kind::Sound(style) => Subject::sound(self.name, style),
         })
+    }
+
+    /// Whether its fault is to accept what it must reject, so that no valid case shows it.
+    pub fn needs_invalid_cases(&self) -> bool {
+        matches!(self.kind, Kind::Faulty(Fault { flaw: Flaw::Accepts(_), .. }))
     }
 }
 

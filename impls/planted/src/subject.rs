@@ -4,10 +4,9 @@ use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use opdiff_oracle::ops::Resize;
-use opdiff_oracle::{
-    Answer, Backend, Case, Failure, Info, Kernels, Node, Op, Shape, Support, Tensor, catch_panic, run_graph,
-};
+use opdiff_oracle::{Answer, Backend, Case, Failure, Info, Kernels, Node, Op, Shape, Support, Tensor, catch_panic};
 use opdiff_scalar::Scalar;
+use opdiff_scalar::shared::run_case;
 
 use crate::call::{Call, Outcome};
 use crate::flaw::{Fault, Flaw, Pass};
@@ -79,7 +78,7 @@ impl Backend for Subject {
 
     fn run(&mut self, case: &Case) -> Result<Answer, Failure> {
         let values = case.inputs.iter().map(|input| input.tensor.clone()).collect();
-        catch_panic(|| run_graph(&mut Run { subject: self, case, values }, case))
+        catch_panic(|| run_case(&mut Run { subject: self, case, values }, case))
     }
 }
 

@@ -1,0 +1,84 @@
+//! The table of the planted faults.
+
+use std::time::Instant;
+
+use opdiff_planted::Planted;
+
+use crate::baseline::{Suite, TOLERANCES};
+use crate::{Settings, search};
+
+/// The median and the maximum of some figures.
+#[derive(Clone, Copy)]
+struct Spread {
+    median: f64,
+    most: f64,
+}
+
+impl Spread {
+    fn of(figures: impl Iterator<Item = f64>) -> Self {
+        let mut sorted: Vec<f64> = figures.collect();
+        sorted.sort_by(f64::total_cmp);
+        let last = sorted.len() - 1;
+        Self { median: sorted[last / 2].midpoint(sorted[last.div_ceil(2)]), most: sorted[last] }
+    }
+}
+
+/// Cases and milliseconds to the first failure, the input elements of its minimized case, and the findings.
+/// A miss counts as infinite.
+fn measure(fault: &'static Planted, seed: u64, cases: u64) -> [f64; 4] {
+    let start = Instant::now();
+    let Some(first) = search::cases_to_first_failure(fault, seed) else { return [f64::INFINITY; 4] };
+    let milliseconds = start.elapsed().as_secs_f64() * 1e3;
+    //CAMPAIGN
+    [first as f64, milliseconds, 0.0, cases as f64]
+}
+
+fn columns(name: &str, spreads: [Spread; 4]) -> String {
+    let [cases, time, size, findings] = spreads;
+    format!(
+        "{name:<34} {:>6.0} {:>5} {:>7.1} {:>7.1} {:>6} {:>5} {:>6} {:>3}",
+        cases.median, cases.most, time.median, time.most, size.median, size.most, findings.median, findings.most
+    )
+}
+
+/// Prints the table, and tells whether every fault was found on every seed.
+pub fn report(faults: &[&'static Planted], settings: &Settings) -> bool {
+    let onnx = Suite::onnx();
+    println!(
+        "Planted faults: the median and the most over {} seeds. On the right, other ways to test.",
+        settings.seeds
+    );
+    println!("{:<34} {:>12} {:>15} {:>12} {:>10}  ONNX   PyTorch burn", "fault", "cases", "ms", "elements", "findings");
+    let (mut rows, mut baselines) = (Vec::new(), Vec::new());
+    for family in faults.chunk_by(|a, b| a.family == b.family) {
+        let uniform = Suite::uniform(family[0].family, settings.cases);
+        for &fault in family {
+            let runs: Vec<[f64; 4]> = (0..settings.seeds).map(|seed| measure(fault, seed, settings.cases)).collect();
+            let row = [0, 1, 2, 3].map(|at| Spread::of(runs.iter().map(|run| run[at])));
+            let [torch, burn] = TOLERANCES.map(|tolerance| Some(uniform.finds(fault, tolerance)));
+            let found = [onnx.as_ref().and_then(|suite| suite.finds_as_onnx(fault)), torch, burn];
+            let [fixed, torch, burn] =
+                found.map(|found| found.map_or("-", |found| if found { "found" } else { "missed" }));
+            println!("{}  {fixed:<6} {torch:<7} {burn}", columns(fault.name, row));
+            rows.push(row);
+            baselines.push(found);
+        }
+    }
+    let overall = |at: usize| Spread {
+        median: Spread::of(rows.iter().map(|row| row[at].median)).median,
+        most: Spread::of(rows.iter().map(|row| row[at].most)).most,
+    };
+    println!("{}\n", columns("all", [0, 1, 2, 3].map(overall)));
+    let found = rows.iter().filter(|row| row[0].most.is_finite()).count();
+    let quick = rows.iter().filter(|row| row[0].median <= 200.0).count();
+    println!("opdiff: {found} of {} found on every seed, {quick} with a median within 200 cases", rows.len());
+    for (at, way) in ["ONNX's node tests", "uniform, PyTorch's tolerance", "uniform, burn's 0.5%"].iter().enumerate() {
+        let tried: Vec<bool> = baselines.iter().filter_map(|found| found[at]).collect();
+        match tried.iter().filter(|&&found| found).count() {
+            _ if at == 0 && onnx.is_none() => println!("{way}: skipped, ../shared/cases/onnx is missing"),
+            found => println!("{way}: {found} of {} found", tried.len()),
+        }
+    }
+    println!();
+    found == rows.len()
+}
