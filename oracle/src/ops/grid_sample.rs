@@ -214,12 +214,17 @@ impl Sampling<'_> {
                 let mut factors = weights.clone();
                 factors[axis] = slopes;
                 let (taps, mut sum) = (joined(&factors, &x.shape()[2..]), Sum::default());
+                // The taps may be summed and stretched before a small upstream value scales them down.
+                let (stretch, mut unscaled) = (coordinates[axis].stretch, 0.0);
                 for (image, out) in layout.channels(point) {
-                    taps.iter()
-                        .for_each(|&(at, weight)| sum.add_product(weight * step.upstream.get(out), x.get(image + at)));
+                    for &(at, weight) in &taps {
+                        sum.add_product(weight * step.upstream.get(out), x.get(image + at));
+                        unscaled += weight.reach() * x.get(image + at).reach();
+                    }
                 }
                 let total = sum.finish(rounding, Extra::inexact(2.0 * axes as f64 + 2.0, 1));
-                rounding.round(total * Ball::exact(coordinates[axis].stretch), 2.0, 1)
+                let gradient = rounding.round(total * Ball::exact(stretch), 2.0, 1);
+                rounding.within_range(gradient, unscaled * stretch.max(1.0))
             };
             self.slopes(rounding, coordinates[axis]).into_iter().map(by_side).reduce(Ball::hull).unwrap_or_default()
         };
