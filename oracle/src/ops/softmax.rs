@@ -95,7 +95,9 @@ impl Definition for Normalizing<'_> {
 
     fn forward(&self, cx: &mut Context, args: &[&Balls], out: Spec) -> Result<Balls, Invalid> {
         let rounding = cx.rounding(out.dtype);
-        let finish = |log: Ball| if self.log { rounding.round(log, 1.0, 1) } else { exp(&rounding, log) };
+        // A logarithm near 0 is what cancellation leaves of a total near 1, so that is its magnitude.
+        let stored = |log: Ball| if log.is_tame() { Ball { mag: log.mag.max(1.0), ..log } } else { log };
+        let finish = |log: Ball| if self.log { stored(rounding.round(log, 1.0, 1)) } else { exp(&rounding, log) };
         Ok(by_line(&out, self.attrs.axis, false, |line| {
             log_probabilities(&rounding, &along(args[0], line)).into_iter().map(finish).collect()
         }))
