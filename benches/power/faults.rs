@@ -7,6 +7,9 @@ use opdiff_planted::Planted;
 use crate::baseline::{Suite, TOLERANCES};
 use crate::{Settings, search};
 
+/// More findings than these for one fault are listed.
+const MOST_FINDINGS: usize = 3;
+
 /// The median and the maximum of some figures.
 #[derive(Clone, Copy)]
 struct Spread {
@@ -29,8 +32,13 @@ fn measure(fault: &'static Planted, seed: u64, cases: u64) -> [f64; 4] {
     let start = Instant::now();
     let Some(first) = search::cases_to_first_failure(fault, seed) else { return [f64::INFINITY; 4] };
     let milliseconds = start.elapsed().as_secs_f64() * 1e3;
-    //CAMPAIGN
-    [first as f64, milliseconds, 0.0, cases as f64]
+    let findings = search::findings(fault, seed, cases.max(first));
+    if findings.len() > MOST_FINDINGS {
+        let signatures: Vec<&str> = findings.iter().map(|finding| finding.signature.as_str()).collect();
+        eprintln!("{} on seed {seed} gave\n  {}", fault.name, signatures.join("\n  "));
+    }
+    let Some(earliest) = findings.iter().min_by_key(|finding| finding.first_case) else { return [f64::INFINITY; 4] };
+    [first as f64, milliseconds, earliest.case.case.input_elements() as f64, findings.len() as f64]
 }
 
 fn columns(name: &str, spreads: [Spread; 4]) -> String {

@@ -1,14 +1,14 @@
 //! How soon a fault shows.
 
 use opdiff::generate::{Generator, Options};
-use opdiff::{Backend, Case, Judge};
+use opdiff::{Campaign, Case, Finding, Implementation, Judge};
 use opdiff_planted::Planted;
 
 /// A fault that has not shown in this many cases is missed.
-pub const LIMIT: u64 = 5_000;
+const LIMIT: u64 = 5_000;
 
 /// The options that keep a run to the fault's family.
-pub fn options(fault: &Planted) -> Options {
+fn options(fault: &Planted) -> Options {
     let mut options = Options::default();
     options.ops = vec![fault.family.name().to_owned()];
     // As with `--invalid`, and only for the faults that no valid case can show.
@@ -18,9 +18,15 @@ pub fn options(fault: &Planted) -> Options {
 
 /// The number of cases up to and including the first that fails.
 pub fn cases_to_first_failure(fault: &Planted, seed: u64) -> Option<u64> {
-    let mut backend: Box<dyn Backend> = fault.backend();
+    let mut backend = fault.backend();
     let info = backend.info();
     let generator = Generator::new(&info.support, &options(fault)).expect("a fault supports its family");
     let mut fails = |case: &Case| Judge::new(case, &info.arithmetic).verdict(&backend.run(case)).fault().is_some();
     (1..=LIMIT).find(|count| generator.cases(seed, count - 1).iter().any(&mut fails))
+}
+
+/// What a campaign over the same cases reports.
+pub fn findings(fault: &'static Planted, seed: u64, cases: u64) -> Vec<Finding> {
+    let campaign = Campaign::new().implementation(Implementation::new(|| fault.backend())).options(options(fault));
+    campaign.seed(seed).cases(cases).jobs(1).run().expect("a planted kernel starts").findings
 }
