@@ -46,6 +46,8 @@ pub(super) struct Builder<'a, 'b> {
     pub rules: &'a Rules,
     pub swarm: Swarm,
     pub scale: Scale,
+    /// Whether the case is to have several ops, beside views.
+    pub is_graph: bool,
     /// The number of elements that a tensor should stay near.
     pub budget: usize,
     /// The nodes that views and further ops may still take.
@@ -68,6 +70,7 @@ impl<'a, 'b> Builder<'a, 'b> {
             rules,
             swarm,
             scale: Scale::Small,
+            is_graph: false,
             budget: 0,
             spare_nodes: 0,
             view_rate: 0,
@@ -117,7 +120,8 @@ impl<'a, 'b> Builder<'a, 'b> {
             _ => 1,
         };
         // What a non-finite value may reach is not judged, so it goes into small tensors.
-        let wild = spec.dtype.is_float() && spec.elements() <= 200 && self.wants(Feature::Nonfinite, rate);
+        let small = spec.elements() <= if role == Role::Logit || self.is_graph { 40 } else { 200 };
+        let wild = spec.dtype.is_float() && small && self.wants(Feature::Nonfinite, rate);
         let odd = wild.then(|| self.draw.pick(&[f64::NAN, f64::NAN, f64::INFINITY, f64::NEG_INFINITY]));
         let role = if self.scale == Scale::Giant && role == Role::Any { Role::Weight } else { role };
         data::fill(spec, role.style(self.draw), odd, &mut self.draw.bulk)

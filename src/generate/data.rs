@@ -144,8 +144,8 @@ fn pool<T: Element>(style: Style) -> &'static [T] {
             DType::U8 => rng.u8(..).into(),
             DType::I8 => rng.i8(..).into(),
             // Past 2^24, so that a trip through f32 shows.
-            DType::I32 if style == Style::Normal => rng.i32(..).into(),
-            DType::I64 if style == Style::Normal => rng.i64(-(1 << 52)..1 << 52) as f64,
+            DType::I32 if matches!(style, Style::Pixels | Style::Unit) => rng.i32(..).into(),
+            DType::I64 if matches!(style, Style::Pixels | Style::Unit) => rng.i64(-(1 << 52)..1 << 52) as f64,
             DType::I32 | DType::I64 => rng.i32(-100..=100).into(),
             float => style.value(float, &mut rng),
         };

@@ -3,7 +3,7 @@
 use super::builder::{Builder, MOST_NODES, Value};
 use super::data::Role;
 use super::rules::Rules;
-use crate::{Case, DType, Feature, Op};
+use crate::{Case, DType, Feature};
 
 /// What is decided once for a case, and kept when a try is rejected.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,8 +21,16 @@ impl<'a> Builder<'a, '_> {
     pub fn case(mut self, form: Form, backward: bool) -> Option<Case> {
         let (rules, most) = (self.rules, self.generator.max_nodes.min(MOST_NODES));
         let dtype = self.data_dtype()?;
-        self.choose_scale(dtype, form != Form::Single);
-        let ops = if form == Form::Graph { self.draw.pick(&[2, 2, 3, 3, 4, 5, 6]).min(most) } else { 1 };
+        self.is_graph = form == Form::Graph;
+        self.choose_scale(dtype);
+        // Each op widens the bounds, and a narrow dtype has little room for that.
+        let ops = match (form, dtype) {
+            (Form::Graph, DType::BF16) => 2,
+            (Form::Graph, DType::F16) => self.draw.between(2, 3),
+            (Form::Graph, _) => self.draw.pick(&[2, 2, 3, 3, 4, 5, 6]),
+            _ => 1,
+        }
+        .min(most);
         (self.spare_nodes, self.view_rate, self.reuse_rate) = match form {
             Form::Single => (0, 0, self.reuse_rate),
             Form::Viewed => ((most - 1).min(3), if *rules.op.arity().end() > 1 { 55 } else { 70 }, self.reuse_rate),
@@ -31,13 +39,7 @@ impl<'a> Builder<'a, '_> {
         let rank = self.rank_among(rules.ranks.iter().copied())?;
         let rank = if rules.recipe.image && rules.ranks.contains(&4) && self.draw.chance(30) { 4 } else { rank };
         let shape = self.data_shape(rank);
-        let mut head = match rules.op {
-            Op::Dequantize(_) => super::ops::dequantize(&mut self, dtype, &shape)?,
-            _ => {
-                let data = self.operand(dtype, &shape, rules.recipe.role)?;
-                (rules.recipe.node)(&mut self, data)?
-            }
-        };
+        let mut head = (rules.recipe.start)(&mut self, dtype, shape)?;
         let mut left = ops - 1;
         while left > 0 {
             let forks = left > 1 && self.wants(Feature::FanOut, 45);

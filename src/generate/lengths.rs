@@ -1,6 +1,7 @@
 //! Ranks, lengths and shapes.
 
 use super::builder::Builder;
+use super::data::Role;
 use super::ops::Terms;
 use crate::{DType, Feature, Shape};
 
@@ -30,22 +31,24 @@ pub(super) fn count(shape: &[usize]) -> usize {
 
 impl Builder<'_, '_> {
     /// Sets the scale and the budget, for data of this dtype.
-    pub fn choose_scale(&mut self, dtype: DType, is_graph: bool) {
+    pub fn choose_scale(&mut self, dtype: DType) {
         use Scale::*;
-        let (longest, recipe) = (self.generator.max_len, &self.rules.recipe);
+        let (longest, recipe, is_graph) = (self.generator.max_len, &self.rules.recipe, self.is_graph);
         let scale = match longest {
             ..=UNIFORM_UP_TO => Uniform,
             _ => self.draw.weighted(&[(480, Small), (recipe.medium, Medium), (110, Wide), (25, Long), (1, Giant)]),
         };
         // A sum of k terms says nothing once k nears 1/u, and a long product leaves the range.
-        let most = match (if is_graph { recipe.terms.max(Terms::Summed) } else { recipe.terms }, dtype) {
+        let most = match (recipe.terms, dtype) {
+            (_, DType::BF16) if is_graph => 12,
+            (_, DType::F16) if is_graph => 40,
             (Terms::Summed | Terms::Multiplied, DType::BF16) => 24,
             (Terms::Multiplied, DType::F16) => 24,
             (Terms::Summed, DType::F16) => 120,
             (Terms::Multiplied, DType::F32) => 160,
             (Terms::Multiplied, _) => 600,
             (_, DType::F16 | DType::BF16) => 1200,
-            _ if is_graph => 1200,
+            _ if is_graph || recipe.role == Role::Logit => 1200,
             _ => usize::MAX,
         };
         let budget = |scale| match scale {

@@ -152,7 +152,9 @@ impl Generator {
     fn valid_case(&self, draw: &mut Draw, swarm: Swarm) -> Option<Case> {
         let options = &self.ops[draw.pick(&self.lottery)];
         let rules = &options[draw.below(options.len())];
-        let form = draw.weighted(&[(70, Form::Single), (17, Form::Viewed), (13, Form::Graph)]);
+        // A chain of one op shows little that the op alone does not.
+        let graphs = if self.ops.len() > 1 { 14 } else { 4 };
+        let form = draw.weighted(&[(70, Form::Single), (17, Form::Viewed), (graphs, Form::Graph)]);
         let backward = self.support.backward && !draw.chance(20);
         (0..TRIES).find_map(|tries| match tries {
             ..FAITHFUL_TRIES => self.attempt(draw, rules, swarm, form, backward),

@@ -192,11 +192,11 @@ pub(super) fn scatter_nd(b: &mut Builder, x: Value) -> Option<Value> {
 }
 
 /// A `dequantize` whose result has this dtype and shape.
-pub(in crate::generate) fn dequantize(b: &mut Builder, dtype: DType, shape: &[usize]) -> Option<Value> {
+pub(super) fn dequantize(b: &mut Builder, dtype: DType, shape: Shape) -> Option<Value> {
     let (levels, mut attrs) = (b.draw.among(b.rules.index_dtypes.iter().copied())?, Dequantize::default());
     let mut scale_shape = Shape::new();
     if !shape.is_empty() && b.wants(Feature::PerAxis, 55) {
-        let (axis, stated) = b.axis(shape)?;
+        let (axis, stated) = b.axis(&shape)?;
         attrs.axis = stated;
         scale_shape.push(shape[axis]);
     }
@@ -205,8 +205,8 @@ pub(in crate::generate) fn dequantize(b: &mut Builder, dtype: DType, shape: &[us
     let rate = b.view_rate;
     let integer_rate = if is_moved { rate } else { 0 };
     b.view_rate = integer_rate;
-    // The factors' pool has no large `i32`, which would overflow the narrow floats.
-    let data = b.operand(levels, shape, Role::Divisor)?;
+    // In this role an `i32` is never so large that it overflows the narrow floats.
+    let data = b.operand(levels, &shape, Role::Divisor)?;
     b.view_rate = rate;
     let scale = b.operand(dtype, &scale_shape, Role::Divisor)?;
     b.view_rate = integer_rate;

@@ -13,11 +13,10 @@ mod solve;
 mod view;
 mod window;
 
-pub(super) use self::index::dequantize;
 pub(super) use self::sample::crops_and_overreaches;
 use super::builder::{Builder, Value};
 use super::data::Role;
-use crate::{MAX_RANK, Op};
+use crate::{DType, MAX_RANK, Op, Shape};
 
 /// How many values go into one result, which limits the size at which it can be judged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,11 +28,14 @@ pub(super) enum Terms {
 
 /// Draws the attributes and the other operands for the given data, and adds the node.
 type DrawNode = fn(&mut Builder, Value) -> Option<Value>;
+/// The same for the first op of a case, which also makes its data, of about this type and shape.
+type DrawStart = fn(&mut Builder, DType, Shape) -> Option<Value>;
 
 /// What the generator knows of one op.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Recipe {
     pub node: DrawNode,
+    pub start: DrawStart,
     /// The least and the greatest rank of its data.
     pub ranks: (usize, usize),
     /// Its share of the cases.
@@ -55,6 +57,10 @@ impl Recipe {
     fn new(least_rank: usize, weight: usize, node: DrawNode) -> Self {
         Self {
             node,
+            start: |b, dtype, shape| {
+                let data = b.operand(dtype, &shape, b.rules.recipe.role)?;
+                (b.rules.recipe.node)(b, data)
+            },
             ranks: (least_rank, MAX_RANK),
             weight,
             role: Role::Any,
@@ -92,7 +98,9 @@ impl Recipe {
 pub(super) fn recipe(op: &Op) -> Option<Recipe> {
     let new = Recipe::new;
     Some(match op {
-        Op::Resize(_) => Recipe { image: true, medium: 300, empty: 2, ..new(1, 24, resize::resize) },
+        Op::Resize(_) => {
+            Recipe { start: resize::start, image: true, medium: 150, empty: 2, ..new(1, 24, resize::resize) }
+        }
         Op::Gather(_) => new(1, 4, |b, x| index::take(b, x, Op::Gather)).moving(),
         Op::IndexSelect(_) => new(1, 3, |b, x| index::take(b, x, Op::IndexSelect)).moving(),
         Op::GatherElements(_) => new(1, 2, index::gather_elements).moving(),
@@ -100,7 +108,7 @@ pub(super) fn recipe(op: &Op) -> Option<Recipe> {
         Op::ScatterElements(_) => new(1, 3, index::scatter_elements).moving().of(Role::Dividend),
         Op::ScatterNd(_) => new(1, 3, index::scatter_nd).moving().of(Role::Dividend),
         // Its data is no float, so it only ever starts a graph.
-        Op::Dequantize(_) => new(0, 2, |_, _| None),
+        Op::Dequantize(_) => Recipe { start: index::dequantize, ..new(0, 2, |_, _| None) },
         Op::Add(_) | Op::Sub(_) => new(0, 2, |b, x| broadcast::binary(b, x, Role::Any)).joining(),
         Op::Mul(_) => new(0, 2, |b, x| broadcast::binary(b, x, Role::Weight)).joining(),
         Op::Div(_) => Recipe { empty: 7, ..new(0, 2, broadcast::div).of(Role::Dividend) },

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::{fill_value, solve};
 use crate::generate::builder::{Builder, Value};
+use crate::generate::data::Role;
 use crate::generate::lengths::{Scale, count};
 use crate::ops::{AspectPolicy, CoordinateMode, NearestMode, Resize, ResizeMode};
 use crate::{DType, Feature, Op, Shape};
@@ -11,16 +12,44 @@ use crate::{DType, Feature, Op, Shape};
 /// An input length, an output length and the scale between them.
 type Stretch = (usize, usize, f64);
 
+/// An axis and its output length, solved for together with its input length.
+type Solved = Option<(usize, usize)>;
+
+/// As the first op of a case, it is free to choose an input length that makes a tie.
+pub(super) fn start(b: &mut Builder, dtype: DType, mut shape: Shape) -> Option<Value> {
+    let (attrs, mut solved) = (keywords(b), None);
+    let rate = match (b.scale, attrs.mode, attrs.coordinate_transformation_mode) {
+        (Scale::Small | Scale::Medium, ResizeMode::Nearest, _) => 36,
+        (Scale::Small | Scale::Medium, _, CoordinateMode::AlignCorners | CoordinateMode::TfCropAndResize) => 14,
+        _ => 0,
+    };
+    if b.draw.chance(rate)
+        && let Some((n, m)) = solve::tied_lengths(b.draw, &attrs, b.generator.max_len.min(b.budget))
+    {
+        let axis = shape.len() - 1 - usize::from(shape.len() > 1 && b.draw.chance(35));
+        shape[axis] = n.max(m);
+        b.trim(&mut shape, 2 * b.budget, Some(axis));
+        (shape[axis], solved) = (n, Some((axis, m)));
+    }
+    let x = b.operand(dtype, &shape, Role::Any)?;
+    node(b, x, attrs, solved)
+}
+
 pub(super) fn resize(b: &mut Builder, x: Value) -> Option<Value> {
-    let (shape, mut attrs) = (b.shape(x), keywords(b));
-    let by_scales = b.may_state("scales") && (!b.may_state("sizes") || b.wants(Feature::Scales, 45));
-    if !by_scales {
+    let attrs = keywords(b);
+    node(b, x, attrs, None)
+}
+
+fn node(b: &mut Builder, x: Value, mut attrs: Resize, solved: Solved) -> Option<Value> {
+    let (shape, rate) = (b.shape(x), if solved.is_some() { 10 } else { 50 });
+    let by_scales = b.may_state("scales") && (!b.may_state("sizes") || b.wants(Feature::Scales, rate));
+    if !by_scales && (solved.is_none() || b.rules.listed("keep_aspect_ratio_policy").is_some()) {
         use AspectPolicy::{NotLarger, NotSmaller, Stretch};
         let weights = [(82, Stretch), (9, NotLarger), (9, NotSmaller)];
         attrs.keep_aspect_ratio_policy = b.keyword("keep_aspect_ratio_policy", &weights);
     }
-    let (listed, moved) = axes(b, &shape, &mut attrs)?;
-    let stretches = stretches(b, &attrs, &shape, &listed, &moved, by_scales);
+    let (listed, moved) = axes(b, &shape, &mut attrs, solved)?;
+    let stretches = stretches(b, &attrs, &shape, &listed, &moved, by_scales, solved);
     if by_scales {
         attrs.scales = Some(b.list("scales", stretches.iter().map(|stretch| stretch.2 as f32).collect())?);
     } else {
@@ -38,7 +67,7 @@ pub(super) fn resize(b: &mut Builder, x: Value) -> Option<Value> {
         }
     }
     if attrs.mode == ResizeMode::Cubic {
-        coefficient(b, &mut attrs, &stretches, matches!(b.dtype(x), DType::F32 | DType::F64));
+        coefficient(b, &mut attrs, &stretches, b.dtype(x));
     }
     b.push(Op::Resize(attrs), &[x])
 }
@@ -71,7 +100,7 @@ fn keywords(b: &mut Builder) -> Resize {
 }
 
 /// Sets `axes`, and gives the listed axes and those of them that change.
-fn axes(b: &mut Builder, shape: &[usize], attrs: &mut Resize) -> Option<(Shape, Shape)> {
+fn axes(b: &mut Builder, shape: &[usize], attrs: &mut Resize, solved: Solved) -> Option<(Shape, Shape)> {
     let rank = shape.len();
     let (spatial, uniform) = (rank.saturating_sub(2), b.scale == Scale::Uniform);
     let mut moved: Shape = if rank > 2 && b.wants(Feature::LeadingAxes, if uniform { 8 } else { 22 }) {
@@ -81,6 +110,9 @@ fn axes(b: &mut Builder, shape: &[usize], attrs: &mut Resize) -> Option<(Shape, 
     } else {
         Shape::from_elem(spatial + b.some_axis(&shape[spatial..]), 1)
     };
+    if let Some((axis, _)) = solved.filter(|(axis, _)| !moved.contains(axis)) {
+        moved = Shape::from_elem(axis, 1);
+    }
     if attrs.mode != ResizeMode::Nearest && moved.len() > 3 {
         moved.drain(..moved.len() - 3);
     }
@@ -105,16 +137,21 @@ fn stretches(
     listed: &[usize],
     moved: &[usize],
     by_scales: bool,
+    solved: Solved,
 ) -> SmallVec<[Stretch; 6]> {
     let mut all: SmallVec<[Stretch; 6]> = listed.iter().map(|&axis| (shape[axis], shape[axis], 1.0)).collect();
     let mut order: Shape = (0..all.len()).filter(|&at| moved.contains(&listed[at]) && all[at].0 > 0).collect();
-    // The longest axis has the most to show, so it gets first call on the room.
-    order.sort_unstable_by_key(|&at| (std::cmp::Reverse(all[at].0), at));
+    let wanted = |at: usize| solved.filter(|&(axis, _)| axis == listed[at]).map(|(_, m)| m);
+    // A solved or a long axis has the most to show, so it gets first call on the room.
+    order.sort_unstable_by_key(|&at| (std::cmp::Reverse((wanted(at), all[at].0)), at));
     let (unequal, mut size, mut common) = (b.wants(Feature::UnequalAxes, 85), count(shape), None);
     for at in order {
         let n = all[at].0;
         let most = b.room(size / n);
         let draw = |b: &mut Builder| {
+            if let Some(m) = wanted(at).filter(|&m| is_allowed(b, (n, m, m as f64 / n as f64), most)) {
+                return (n, m, m as f64 / n as f64);
+            }
             let m = length(b, attrs, n, most);
             let scale = if by_scales { scale(b, attrs, n, m).into() } else { m as f64 / n as f64 };
             (n, if by_scales { (n as f64 * scale) as usize } else { m }, scale)
@@ -149,7 +186,7 @@ fn length(b: &mut Builder, attrs: &Resize, n: usize, most: usize) -> usize {
         return b.draw.between(1, most);
     }
     let usual = most.min((2 * n + 2).max(9));
-    let ties = if is_nearest { [25, 70] } else { [4, 25] }[usize::from(n > 9)];
+    let ties = if is_nearest { [20, 50] } else { [3, 12] }[usize::from(n > 9)];
     if b.draw.chance(ties)
         && let Some(m) = solve::tied_length(b.draw, attrs, n, most.min((2 * n + 2).max(48)))
     {
@@ -212,15 +249,20 @@ fn region(b: &mut Builder, (n, m, _): Stretch) -> (f32, f32) {
     if b.wants(Feature::InvertedRoi, 25) { (greatest, least) } else { (least, greatest) }
 }
 
-/// Sets the cubic's coefficient. In a `precise` dtype it may be solved for a weight sum near or below zero.
-fn coefficient(b: &mut Builder, attrs: &mut Resize, stretches: &[Stretch], precise: bool) {
+/// Sets the cubic's coefficient. In a wide dtype it may be solved for a weight sum near or below zero.
+fn coefficient(b: &mut Builder, attrs: &mut Resize, stretches: &[Stretch], dtype: DType) {
     let mut drawn = attrs.cubic_coeff_a;
     if b.wants(Feature::CubicCoeff, 70) {
         let any = b.draw.real(-2.0, 0.5) as f32;
         drawn = b.draw.pick(&[-0.5, -0.5, -0.5, -1.0, 0.0, -2.0, 1.0, any, any]);
         let small = matches!(b.scale, Scale::Small | Scale::Uniform);
-        if attrs.exclude_outside && precise && small && b.draw.chance(if b.scale == Scale::Small { 75 } else { 15 }) {
-            let sum = b.draw.pick(&[-0.5, -0.1, -0.02, -4e-3, 0.05, 8e-3, 4e-3, 8e-4]);
+        if attrs.exclude_outside
+            && dtype.size() >= DType::F32.size()
+            && small
+            && b.draw.chance(if b.scale == Scale::Small { 75 } else { 15 })
+        {
+            let least = if dtype == DType::F64 { b.draw.pick(&[5e-7, 8e-6, 8e-5]) } else { 8e-4 };
+            let sum = b.draw.pick(&[-0.5, -0.1, -4e-3, 0.05, 8e-3, 8e-4, least, least]);
             let moved = stretches.iter().filter(|stretch| stretch.2 != 1.0 && stretch.1 > 0);
             drawn =
                 moved.filter_map(|&stretch| solve::coefficient_for_sum(attrs, stretch, sum)).next().unwrap_or(drawn);

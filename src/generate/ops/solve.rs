@@ -2,6 +2,8 @@
 //!
 //! These formulas only aim. Whether a case is a tie is for the reference to say.
 
+use std::sync::OnceLock;
+
 use crate::generate::draw::Draw;
 use crate::ops::{CoordinateMode, NearestMode, Resize, ResizeMode};
 
@@ -9,15 +11,6 @@ use crate::ops::{CoordinateMode, NearestMode, Resize, ResizeMode};
 fn decision(attrs: &Resize) -> usize {
     let rounds = matches!(attrs.nearest_mode, NearestMode::RoundPreferFloor | NearestMode::RoundPreferCeil);
     usize::from(attrs.mode == ResizeMode::Nearest && rounds)
-}
-
-/// The mapping from `n` to `m` as `(j + half/2)·over/under − half/2`.
-fn mapping(attrs: &Resize, n: usize, m: usize) -> (usize, usize, usize) {
-    match attrs.coordinate_transformation_mode {
-        CoordinateMode::Asymmetric => (0, n, m),
-        CoordinateMode::AlignCorners | CoordinateMode::TfCropAndResize => (0, n - 1, m - 1),
-        _ => (1, n, m),
-    }
 }
 
 /// Usual ways to compute `step · over / under`, each of which rounds twice.
@@ -29,38 +22,86 @@ const FORMULAS: [fn(f32, f32, f32) -> f64; 5] = [
     |step, over, under| f64::from(step) / (f64::from(under) / f64::from(over)),
 ];
 
-/// An output length in `2..=most` with a coordinate exactly on a decision.
-///
-/// Floats get most ties right by luck. So it looks for one that some usual formula misses.
+/// A way to get a tie wrong. Floats get most ties right by luck, so lengths are sought that one formula misses.
+#[derive(Clone, Copy)]
+struct Slip {
+    /// 1 if coordinates count from the centres of elements.
+    half: usize,
+    /// 1 if the ratio is that of the lengths less one.
+    corners: usize,
+    decision: usize,
+    /// Whether it takes an error upwards to change the result.
+    upwards: bool,
+    formula: usize,
+}
+
+impl Slip {
+    fn draw(draw: &mut Draw, attrs: &Resize) -> Self {
+        let (half, corners) = match attrs.coordinate_transformation_mode {
+            CoordinateMode::Asymmetric => (0, 0),
+            CoordinateMode::AlignCorners | CoordinateMode::TfCropAndResize => (0, 1),
+            _ => (1, 0),
+        };
+        let upwards = match attrs.mode {
+            ResizeMode::Nearest => matches!(attrs.nearest_mode, NearestMode::Ceil | NearestMode::RoundPreferFloor),
+            // Past the last element, a tap is out of bounds.
+            _ => draw.chance(70),
+        };
+        Self { half, corners, decision: decision(attrs), upwards, formula: draw.pick(&[0, 0, 0, 1, 1, 2, 2, 3, 4]) }
+    }
+
+    /// Whether the formula misses a tie from `n` to `m`; `None` if there is no tie.
+    fn misses(self, n: usize, m: usize) -> Option<bool> {
+        let (half, over, under) = (self.half, n - self.corners, m - self.corners);
+        // In units of 1/(2·under), the distance of output j past the last decision before it.
+        let (unit, step) = (2 * under, 2 * over % (2 * under));
+        let (mut past, mut tied) = ((half * over + (half + self.decision) * under) % unit, None);
+        for j in 0..m {
+            if past == 0 && j + half > 0 && m != n {
+                let exact = ((2 * j + half) * over) as f64 / unit as f64;
+                let error = FORMULAS[self.formula](j as f32 + half as f32 / 2.0, over as f32, under as f32) - exact;
+                if error != 0.0 && self.upwards == (error > 0.0) {
+                    return Some(true);
+                }
+                tied = Some(false);
+            }
+            past = if past + step >= unit { past + step - unit } else { past + step };
+        }
+        tied
+    }
+
+    /// The pairs of short lengths that it gets wrong, the shortest first.
+    fn pairs(self) -> &'static [(usize, usize)] {
+        static FOUND: [OnceLock<Vec<(usize, usize)>>; 16 * FORMULAS.len()] = [const { OnceLock::new() }; _];
+        let key = 16 * self.formula + 8 * self.half + 4 * self.corners + 2 * self.decision + usize::from(self.upwards);
+        FOUND[key].get_or_init(|| {
+            let mut pairs: Vec<_> = (2..=64).flat_map(|n| (2..=64).map(move |m| (n, m))).collect();
+            pairs.retain(|&(n, m)| self.misses(n, m) == Some(true));
+            pairs.sort_by_key(|&(n, m)| n + m);
+            pairs
+        })
+    }
+}
+
+/// An input and an output length up to `most`, with a tie that some usual formula misses.
+pub(super) fn tied_lengths(draw: &mut Draw, attrs: &Resize, most: usize) -> Option<(usize, usize)> {
+    let pairs = Slip::draw(draw, attrs).pairs();
+    let at = draw.below(pairs.len()).min(draw.below(pairs.len()));
+    let fits = |&(n, m): &(usize, usize)| n.max(m) <= most;
+    pairs.get(at).copied().filter(fits).or_else(|| draw.among(pairs.iter().copied().filter(fits)))
+}
+
+/// An output length in `2..=most` with a coordinate exactly on a decision; if possible, one that is missed.
 pub(super) fn tied_length(draw: &mut Draw, attrs: &Resize, n: usize, most: usize) -> Option<usize> {
     if n < 2 || most < 2 {
         return None;
     }
-    let formula = FORMULAS[draw.pick(&[0, 0, 0, 1, 1, 1, 2, 2, 3, 4])];
-    // Only the side that changes the result counts: below for a floor, above for a ceiling.
-    let above = attrs.mode == ResizeMode::Nearest
-        && matches!(attrs.nearest_mode, NearestMode::Ceil | NearestMode::RoundPreferFloor);
-    let either = attrs.mode != ResizeMode::Nearest;
-    let (start, mut tied, mut effort) = (draw.below(most - 1), None, 0);
-    for m in (0..most - 1).map(|step| 2 + (start + step) % (most - 1)) {
-        let (half, over, under) = mapping(attrs, n, m);
-        // In units of 1/(2·under), the distance of output j past the last decision before it.
-        let (unit, step) = (2 * under, 2 * over % (2 * under));
-        let mut past = (half * over + (half + decision(attrs)) * under) % unit;
-        for j in 0..m {
-            if past == 0 && j + half > 0 && m != n {
-                let exact = ((2 * j + half) * over) as f64 / unit as f64;
-                let error = formula(j as f32 + half as f32 / 2.0, over as f32, under as f32) - exact;
-                if error != 0.0 && (either || above == (error > 0.0)) {
-                    return Some(m);
-                }
-                tied = tied.or(Some(m));
-            }
-            past = if past + step >= unit { past + step - unit } else { past + step };
-        }
-        effort += m;
-        if effort > 2000 {
-            break;
+    let (slip, start, mut tied) = (Slip::draw(draw, attrs), draw.below(most - 1), None);
+    for m in (0..(most - 1).min(12)).map(|step| 2 + (start + step) % (most - 1)) {
+        match slip.misses(n, m) {
+            Some(true) => return Some(m),
+            Some(false) => tied = tied.or(Some(m)),
+            None => {}
         }
     }
     tied

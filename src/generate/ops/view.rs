@@ -106,7 +106,10 @@ pub(super) fn tile(b: &mut Builder, x: Value) -> Option<Value> {
 pub(super) fn cast(b: &mut Builder, x: Value) -> Option<Value> {
     let (mut attrs, from, rules, generator) = (Cast::default(), b.dtype(x), b.rules, b.generator);
     let allowed = |to: &DType| rules.listed("to").is_none() || rules.narrowed.allows("to", &to.name().into());
-    let other = b.draw.among(generator.floats().filter(allowed).filter(|&to| to != from));
+    // In a graph the result may be summed, which a narrow dtype bears only for few elements.
+    let narrows = !b.is_graph || b.spec(x).elements() <= 16;
+    let differs = |&to: &DType| to != from && (narrows || to.size() >= DType::F32.size());
+    let other = b.draw.among(generator.floats().filter(allowed).filter(differs));
     attrs.to = other.filter(|_| !b.draw.chance(5)).unwrap_or(from);
     b.push(Op::Cast(attrs), &[x])
 }

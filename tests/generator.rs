@@ -1,0 +1,253 @@
+//! The generator gives valid cases, stays inside the support and the options, and reaches the boundaries.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use opdiff::generate::{Generator, Options};
+use opdiff::ops::CoordinateMode;
+use opdiff::{Arithmetic, Case, CaseFile, DType, Facts, Feature, Judge, Op, Support, json};
+
+fn options(value: serde_json::Value) -> Options {
+    serde_json::from_value(value).unwrap()
+}
+
+fn support(ops: serde_json::Value) -> Support {
+    Support::from_json(json!({"dtypes": ["f32"], "backward": true, "ops": ops})).unwrap()
+}
+
+/// The cases of the first numbers, each of which must have one that is inside the support.
+fn cases(support: &Support, options: &Options, numbers: u64) -> Vec<Case> {
+    let generator = Generator::new(support, options).unwrap();
+    let checked = |number| {
+        let cases = generator.cases(11, number);
+        assert!(!cases.is_empty(), "number {number} has no case");
+        cases.iter().for_each(|case| assert_eq!(support.check(case), Ok(()), "{case:?}"));
+        cases
+    };
+    (0..numbers).flat_map(checked).collect()
+}
+
+fn facts(case: &Case) -> Vec<(&'static str, Facts)> {
+    let specs = case.specs().unwrap();
+    case.nodes.iter().enumerate().map(|(at, node)| (node.op.name(), Facts::of(case, &specs, at))).collect()
+}
+
+fn share(cases: &[Case], test: impl Fn(&Case) -> bool) -> f64 {
+    cases.iter().filter(|case| test(case)).count() as f64 / cases.len() as f64
+}
+
+fn cause(case: &Case) -> Option<String> {
+    Judge::new(case, &Arithmetic::default()).invalid().map(ToString::to_string)
+}
+
+#[test]
+fn cases_are_valid_and_survive_a_file() {
+    for case in cases(&Support::everything(), &Options::default(), 4000) {
+        assert_eq!(cause(&case), None, "{case:?}");
+        let used = |value| case.nodes.iter().any(|node| node.args.contains(&value));
+        assert!((0..case.inputs.len() + case.nodes.len() - 1).all(used), "a value is unused in {case:?}");
+        assert!(case.nodes.iter().all(|node| node.op.stated_attrs().iter().all(|attr| node.op.uses_attr(attr.0))));
+        if case.input_elements() < 1000 {
+            assert_eq!(CaseFile::new(case.clone()).to_string().parse::<CaseFile>().unwrap().case, case);
+        }
+    }
+}
+
+#[test]
+fn a_case_depends_only_on_its_seed_and_number() {
+    let [one, other] = [(); 2].map(|()| Generator::new(&Support::everything(), &Options::default()).unwrap());
+    let forwards: Vec<_> = (0..300).map(|number| one.cases(5, number)).collect();
+    for number in (0..300).rev() {
+        assert_eq!(other.cases(5, number), forwards[number as usize]);
+        assert!(!forwards.contains(&other.cases(6, number)));
+    }
+}
+
+#[test]
+fn any_bytes_give_a_valid_case() {
+    let generator = Generator::new(&Support::everything(), &Options::default()).unwrap();
+    let mut rng = fastrand::Rng::with_seed(3);
+    let flat = (0..=255).map(|byte| vec![byte; 600]);
+    let extreme = (0..1500).map(|len| (0..len / 4).map(|_| [0, 255, rng.u8(..)][rng.usize(..3)]).collect());
+    for bytes in flat.chain(extreme) {
+        let cases = generator.from_bytes(&bytes);
+        assert!(!cases.is_empty() && cases.iter().all(|case| case.specs().is_ok()), "{bytes:?}");
+    }
+}
+
+#[test]
+fn narrow_supports_are_filled_with_variety() {
+    let narrow = [
+        json!({"gather": {}}),
+        json!({"resize": {"ranks": [4], "axes": [[2, 3]], "mode": ["nearest"], "nearest_mode": ["floor"],
+                          "coordinate_transformation_mode": ["asymmetric"]}}),
+        json!({"resize": {"sizes": [], "axes": [], "without": ["fractional_scale", "leading_axes", "downsampling"]}}),
+        json!({"gather": {"axis": [0], "ranks": [2], "index_ranks": [2], "index_dtypes": ["i32"],
+                          "without": ["negative_index", "repeated_index"]}}),
+        json!({"scatter_elements": {"reduction": ["add"], "backward_args": [2], "without": ["narrow_indices"]}}),
+        json!({"add": {"without": ["broadcast", "ranks_differ"]}, "sum": {"with": ["last_axis"], "keepdims": [1]}}),
+        json!({"conv": {"ranks": [4], "group": [1], "strides": [1, 2], "dilations": [], "auto_pad": ["notset"],
+                        "without": ["uneven_pads", "unequal_axes", "bias"]}}),
+        json!({"max_pool": {"kernel_shape": [[2, 2]], "strides": [[2, 2]], "pads": [], "with": ["strided"]}}),
+    ];
+    for ops in narrow {
+        let cases = cases(&support(ops.clone()), &Options::default(), 600);
+        let shapes: BTreeSet<_> = cases.iter().map(|case| case.specs().unwrap().pop().unwrap().shape).collect();
+        assert!(shapes.len() > 120, "only {} shapes for {ops}", shapes.len());
+        assert!(share(&cases, |case| case.upstream.is_some()) > 0.6, "{ops}");
+    }
+}
+
+#[test]
+fn no_combination_starves() {
+    let rare = json!({"mode": ["cubic"], "cubic_coeff_a": [-0.5], "antialias": [1], "exclude_outside": [1],
+                      "coordinate_transformation_mode": ["half_pixel"], "with": ["unit_width"]});
+    let support = support(json!({"resize": {"any_of": [{"mode": ["nearest"]}, rare]}}));
+    let cases = cases(&support, &Options::default(), 600);
+    let cubic = share(&cases, |case| case.nodes[0].op.attr("mode") == Some(json!("cubic")));
+    assert!((0.4..0.6).contains(&cubic), "{cubic}");
+}
+
+#[test]
+fn limits_on_all_tensors_leave_every_op() {
+    let mut support = Support::everything();
+    (support.max_len, support.max_elements, support.max_nodes) = (Some(20), Some(64), Some(3));
+    (support.ranks, support.integer_dtypes) = (Some(vec![1, 2, 3, 4]), None);
+    support.without = vec![Feature::Empty, Feature::Nonfinite, Feature::NegativeIndex, Feature::NegativeAxis];
+    let cases = cases(&support, &Options::default(), 3000);
+    let ops: BTreeSet<_> = cases.iter().flat_map(|case| &case.nodes).map(|node| node.op.name()).collect();
+    assert_eq!(ops.len(), Op::NAMES.len());
+    assert!(cases.iter().all(|case| case.specs().unwrap().last().unwrap().dtype.is_float()));
+}
+
+#[test]
+fn options_hold() {
+    let asked = options(json!({"ops": ["resize", "index", "broadcast", "cast"], "dtypes": ["f64", "f16"], "rank": 3,
+                               "max_len": 5, "max_nodes": 3}));
+    for case in cases(&Support::everything(), &asked, 3000) {
+        assert!(case.nodes.len() <= 3 && case.inputs[0].tensor.rank() == 3, "{case:?}");
+        for spec in case.specs().unwrap() {
+            assert!(spec.shape.iter().all(|&len| len <= 5) && !matches!(spec.dtype, DType::F32 | DType::BF16));
+        }
+        let is_asked = |op: &Op| asked.ops.iter().any(|name| name == op.name() || name == op.family().name());
+        assert!(case.nodes.iter().all(|node| node.op.is_view() || is_asked(&node.op)));
+        assert!(is_asked(&case.nodes.last().unwrap().op));
+    }
+}
+
+#[test]
+fn a_small_cap_gives_uniform_lengths() {
+    let asked = options(json!({"ops": ["resize"], "rank": 4, "max_len": 8, "max_nodes": 1}));
+    let cases = cases(&Support::everything(), &asked, 2000);
+    for (axis, len) in (0..4).flat_map(|axis| (1..=8).map(move |len| (axis, len))) {
+        let share = share(&cases, |case| case.inputs[0].tensor.shape()[axis] == len);
+        assert!((0.07..0.2).contains(&share), "length {len} on axis {axis}: {share}");
+    }
+}
+
+#[test]
+fn asking_for_nothing_supported_is_an_error() {
+    let error = |asked| Generator::new(&support(json!({"conv": {}})), &options(asked)).unwrap_err();
+    assert!(error(json!({"ops": ["resize"]})).starts_with("no case of resize is supported"));
+    assert!(error(json!({"dtypes": ["f64"]})).starts_with("no case in f64"));
+    assert!(error(json!({"rank": 2})).starts_with("no case at rank 2"));
+    assert!(error(json!({"ops": ["resise"]})).contains("\"resize\""));
+    assert!(error(json!({"max_len": 0})).contains("limit of 0"));
+}
+
+#[test]
+fn invalid_cases_come_only_on_request() {
+    let (mut support, asked) = (Support::everything(), options(json!({"invalid": true})));
+    let mut invalid = cases(&support, &asked, 2000);
+    invalid.retain(|case| cause(case).is_some());
+    assert!((220..380).contains(&invalid.len()), "{}", invalid.len());
+    assert!(invalid.iter().all(|case| case.upstream.is_none() && case.inputs.iter().all(|x| !x.tensor.is_empty())));
+    let causes: String = invalid.iter().filter_map(cause).collect();
+    for cause in ["cannot both be given", "above 0", "do not broadcast", "out of range"] {
+        assert!(causes.contains(cause), "{cause}");
+    }
+    support.valid_only = true;
+    assert_eq!(cases(&support, &asked, 300).iter().find_map(cause), None);
+}
+
+#[test]
+fn a_twin_differs_in_one_attribute_or_the_dtype() {
+    let generator = Generator::new(&Support::everything(), &Options::default()).unwrap();
+    let mut changed = BTreeMap::<&str, usize>::new();
+    for cases in (0..40_000).map(|number| generator.cases(2, number)) {
+        let [case, twin] = &cases[..] else { continue };
+        let differing = |(one, other): (&opdiff::Node, &opdiff::Node)| -> Vec<&str> {
+            one.op.attr_names().iter().copied().filter(|name| one.op.attr(name) != other.op.attr(name)).collect()
+        };
+        let mut names: Vec<_> = case.nodes.iter().zip(&twin.nodes).flat_map(differing).collect();
+        names.extend((case.inputs != twin.inputs).then_some("dtype"));
+        assert_eq!(names.len(), 1, "{case:?} {twin:?}");
+        *changed.entry(names[0]).or_default() += 1;
+    }
+    assert!((1000..2400).contains(&changed.values().sum::<usize>()), "{changed:?}");
+    for name in Op::named("resize").unwrap().attr_names().iter().chain(&["dtype", "axis", "strides"]) {
+        assert!(changed.contains_key(name), "no twin differs in {name}");
+    }
+}
+
+#[test]
+fn every_flag_of_every_op_is_reached_both_ways() {
+    // ONNX has neither of the first two, and `dequantize` only ever starts a graph.
+    let fixed =
+        [("permute", Feature::NegativeAxis), ("scatter_nd", Feature::BatchDims), ("dequantize", Feature::Computed)];
+    let mut seen = BTreeMap::<_, BTreeSet<usize>>::new();
+    for case in cases(&Support::everything(), &Options::default(), 40_000) {
+        for (op, facts) in facts(&case) {
+            facts.iter().for_each(|(feature, value)| _ = seen.entry((op, feature)).or_default().insert(value));
+        }
+    }
+    let missing: Vec<_> = seen.iter().filter(|(key, values)| values.len() < 2 && !fixed.contains(key)).collect();
+    assert!(missing.is_empty(), "{missing:?}");
+    assert!((0..=5).all(|rank| seen[&("gather", Feature::IndexRank)].contains(&rank)));
+    assert!((0..=5).all(|rank| seen[&("add", Feature::Rank)].contains(&rank)));
+    assert_eq!(seen[&("resize", Feature::Coordinates)].len(), CoordinateMode::ALL.len());
+    assert_eq!(seen[&("resize", Feature::Length)].len(), Feature::Length.values().len());
+}
+
+#[test]
+fn most_cases_are_small_and_many_are_graphs() {
+    let cases = cases(&Support::everything(), &Options::default(), 6000);
+    let has = |flag| share(&cases, |case| facts(case).iter().any(|(_, facts)| facts.has(flag)));
+    assert!(share(&cases, |case| case.input_elements() <= 200) > 0.8);
+    assert!((0.68..0.82).contains(&share(&cases, |case| case.upstream.is_some())));
+    assert!((0.2..0.33).contains(&share(&cases, |case| case.nodes.len() > 1)));
+    assert!(share(&cases, |case| case.nodes.len() == 6) > 0.002);
+    for flag in [Feature::FanOut, Feature::Untracked, Feature::Permuted, Feature::Sliced, Feature::Nonfinite] {
+        assert!(has(flag) > 0.03, "{flag}: {}", has(flag));
+    }
+}
+
+#[test]
+fn nearest_ties_are_solved_for() {
+    // Whether multiplying by an `f32` ratio picks another element than exact arithmetic does.
+    let misses = |(&n, &m): (&usize, &usize)| (0..m).any(|j| (j as f32 * (n as f32 / m as f32)) as usize != j * n / m);
+    let misrounds =
+        |case: &Case| matches!(&case.specs().unwrap()[..], [x, y] if x.shape.iter().zip(&y.shape).any(misses));
+    let narrow = support(json!({"resize": {"mode": ["nearest"], "nearest_mode": ["floor"], "scales": [],
+                                           "coordinate_transformation_mode": ["asymmetric"]}}));
+    let rate = share(&cases(&narrow, &Options::default(), 2000), misrounds);
+    assert!(rate > 0.04, "{rate}");
+}
+
+#[test]
+fn resize_boundaries_are_common() {
+    use Feature::*;
+    let cases = cases(&Support::everything(), &options(json!({"ops": ["resize"]})), 3000);
+    for flag in [FractionalScale, LengthKept, UnitWidth, UnitInput, InvertedRoi, RoiOutside, LeadingAxes, Antialias] {
+        let rate = share(&cases, |case| facts(case).iter().any(|(op, facts)| *op == "resize" && facts.has(flag)));
+        assert!(rate > 0.03, "{flag}: {rate}");
+    }
+}
+
+#[cfg(feature = "proptest")]
+#[test]
+fn the_strategy_gives_supported_cases() {
+    let support = support(json!({"gather": {"axis": [0]}}));
+    let strategy = opdiff::strategy::cases(&support, &Options::default());
+    let check = |case: Case| support.check(&case).map_err(proptest::test_runner::TestCaseError::fail);
+    proptest::test_runner::TestRunner::deterministic().run(&strategy, check).unwrap();
+}

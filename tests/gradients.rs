@@ -1,0 +1,153 @@
+//! The reference, checked against itself on generated cases of every op.
+
+use opdiff::generate::{Generator, Options};
+use opdiff::{Answer, Arithmetic, Case, DType, Facts, Feature, Judge, Op, Support, Tensor, Verdict, Width};
+
+/// The fewest cases of each op that a check must have judged.
+const LEAST: usize = 25;
+
+fn answer(case: &Case) -> Answer {
+    Judge::new(case, &Arithmetic::ieee(Width::F64, Width::F64)).answer().unwrap()
+}
+
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+fn magnitude(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| (a * b).abs()).sum()
+}
+
+/// Small f64 cases of one op with a backward pass, whose values are zero or of a moderate size.
+fn cases(name: &'static str) -> impl Iterator<Item = Case> {
+    let mut support = Support::of(&["permute", "slice", "flip", "expand", "reshape"], &[DType::F64], true);
+    support.ops.insert(name.to_owned(), Default::default());
+    // `conv` also names a family, of which the support leaves this one op.
+    let mut options = Options::default();
+    options.ops = vec![name.to_owned()];
+    let generator = Generator::new(&support, &options).unwrap();
+    let moderate = |tensor: &Tensor| tensor.to_vec::<f64>().iter().all(|v| *v == 0.0 || (1e-4..1e4).contains(&v.abs()));
+    let usable = move |case: &Case| {
+        case.upstream.as_ref().is_some_and(|upstream| !upstream.is_empty() && moderate(upstream))
+            && case.inputs.iter().all(|input| moderate(&input.tensor))
+            && case.input_elements() <= 300
+            && !overwrites_twice(case)
+    };
+    (0..200).flat_map(move |number| generator.cases(3, number)).filter(usable)
+}
+
+/// A scatter that may hit a place twice has no one derivative: its backward pass may credit each update.
+fn overwrites_twice(case: &Case) -> bool {
+    let specs = case.specs().unwrap();
+    case.nodes.iter().enumerate().any(|(at, node)| {
+        node.op.attr("reduction").is_some_and(|how| how == "none")
+            && Facts::of(case, &specs, at).has(Feature::RepeatedIndex)
+    })
+}
+
+/// A random direction for each input that takes a gradient.
+fn direction(case: &Case, rng: &mut fastrand::Rng) -> Vec<Vec<f64>> {
+    let along =
+        |input: &opdiff::Input| (0..input.tensor.len() * usize::from(input.grad)).map(|_| rng.f64() - 0.5).collect();
+    case.inputs.iter().map(along).collect()
+}
+
+/// The output at `step` times the direction away from the case's inputs.
+fn output_at(case: &Case, direction: &[Vec<f64>], step: f64) -> Vec<f64> {
+    let mut moved = case.clone();
+    moved.upstream = None;
+    for (input, along) in moved.inputs.iter_mut().zip(direction).filter(|(input, _)| input.grad) {
+        let values: Vec<f64> = input.tensor.to_vec::<f64>().iter().zip(along).map(|(v, d)| v + step * d).collect();
+        input.tensor = Tensor::new(input.tensor.shape(), values);
+    }
+    answer(&moved).output.to_vec()
+}
+
+/// The derivative along the direction that the gradients give, and the sum of its terms' sizes.
+fn slope(case: &Case, direction: &[Vec<f64>]) -> (f64, f64) {
+    let grads = answer(case).grads.into_iter().zip(direction).filter_map(|(grad, along)| Some((grad?.to_vec(), along)));
+    grads.fold((0.0, 0.0), |(sum, size), (grad, along)| (sum + dot(&grad, along), size + magnitude(&grad, along)))
+}
+
+/// A case is skipped where some output's two one-sided differences disagree: there it has a kink or a jump.
+#[test]
+fn gradients_match_finite_differences() {
+    const STEP: f64 = 1e-7;
+    let mut rng = fastrand::Rng::with_seed(1);
+    for &name in Op::NAMES {
+        let mut checked = 0;
+        for case in cases(name) {
+            let (direction, upstream) = (direction(&case, &mut rng), case.upstream.as_ref().unwrap().to_vec::<f64>());
+            let [before, here, after] = [-STEP, 0.0, STEP].map(|step| output_at(&case, &direction, step));
+            // Rounding the moved inputs and the outputs to f64 blurs a difference by about this much.
+            let largest =
+                case.inputs.iter().flat_map(|x| x.tensor.to_vec::<f64>()).fold(1.0, |most, v| v.abs().max(most));
+            let noise = |at: usize| 64.0 * f64::EPSILON * (here[at].abs() + largest) / STEP;
+            let smooth = |at: usize| {
+                let (left, right) = ((here[at] - before[at]) / STEP, (after[at] - here[at]) / STEP);
+                here[at].is_finite() && (left - right).abs() <= 1e-5 * left.abs().min(right.abs()) + noise(at)
+            };
+            if !(0..here.len()).all(smooth) {
+                continue;
+            }
+            let central: Vec<f64> = after.iter().zip(&before).map(|(a, b)| (a - b) / (2.0 * STEP)).collect();
+            let (claimed, size) = slope(&case, &direction);
+            let noise = magnitude(&(0..here.len()).map(noise).collect::<Vec<_>>(), &upstream);
+            let measured = dot(&central, &upstream);
+            assert!((claimed - measured).abs() <= 1e-5 * size + noise, "{claimed} against {measured} in {case:?}");
+            checked += 1;
+        }
+        assert!(checked >= LEAST, "only {checked} cases of {name} were smooth");
+    }
+}
+
+/// For an op that is affine in the moved input, `<f(x + d) − f(x), g> = <d, backward(g)>` at any size of `d`.
+#[test]
+fn backward_passes_are_adjoint() {
+    let curved =
+        ["max_pool", "prod", "max", "min", "cumprod", "softmax", "log_softmax", "maximum", "minimum", "remainder"];
+    let mut rng = fastrand::Rng::with_seed(2);
+    for &name in Op::NAMES.iter().filter(|name| !curved.contains(name)) {
+        let mut checked = 0;
+        for mut case in cases(name) {
+            // A product is affine in each operand alone, and a quotient in its dividend.
+            let Some(moved) = case.inputs.iter().position(|input| input.tensor.dtype().is_float()) else { continue };
+            case.inputs.iter_mut().enumerate().for_each(|(at, input)| input.grad = at == moved);
+            let tracked = case.tracked();
+            let is_affine = |node: &opdiff::Node| {
+                node.op.attr("reduction").is_none_or(|how| how == "none" || how == "add")
+                    && node.args.iter().filter(|&&arg| tracked[arg]).count() <= 1
+                    && !(matches!(node.op, Op::Div(_)) && tracked[node.args[1]])
+            };
+            let (direction, upstream) = (direction(&case, &mut rng), case.upstream.as_ref().unwrap().to_vec::<f64>());
+            let [here, after] = [0.0, 1.0].map(|step| output_at(&case, &direction, step));
+            if !case.nodes.iter().all(is_affine) || !here.iter().all(|value| value.is_finite()) {
+                continue;
+            }
+            let (claimed, size) = slope(&case, &direction);
+            let measured = dot(&after, &upstream) - dot(&here, &upstream);
+            let size = size + magnitude(&here, &upstream) + magnitude(&after, &upstream);
+            assert!((claimed - measured).abs() <= 1e-11 * size, "{claimed} against {measured} in {case:?}");
+            checked += 1;
+        }
+        assert!(checked >= LEAST, "only {checked} cases of {name} were affine");
+    }
+}
+
+#[test]
+fn the_rounded_reference_passes_and_nearly_all_is_judged() {
+    let generator = Generator::new(&Support::everything(), &Options::default()).unwrap();
+    let (mut elements, mut not_judged) = (0, 0);
+    for case in (0..20_000).flat_map(|number| generator.cases(4, number)) {
+        let judge = Judge::new(&case, &Arithmetic::default());
+        let exact = judge.answer().unwrap();
+        let output = exact.output.cast(case.specs().unwrap().last().unwrap().dtype);
+        let grads =
+            exact.grads.iter().zip(&case.inputs).map(|(grad, input)| Some(grad.as_ref()?.cast(input.tensor.dtype())));
+        match judge.verdict(&Ok(Answer::new(output, grads.collect()))) {
+            Verdict::Pass(tally) => (elements, not_judged) = (elements + tally.elements, not_judged + tally.not_judged),
+            other => panic!("{other:?} on {case:?}"),
+        }
+    }
+    assert!(not_judged * 200 < elements, "{not_judged} of {elements} elements were not judged");
+}
