@@ -183,7 +183,7 @@ fn a_twin_differs_in_one_attribute_or_the_dtype() {
         assert_eq!(names.len(), 1, "{case:?} {twin:?}");
         *changed.entry(names[0]).or_default() += 1;
     }
-    assert!((1000..2400).contains(&changed.values().sum::<usize>()), "{changed:?}");
+    assert!((1200..3200).contains(&changed.values().sum::<usize>()), "{changed:?}");
     for name in Op::named("resize").unwrap().attr_names().iter().chain(&["dtype", "axis", "strides"]) {
         assert!(changed.contains_key(name), "no twin differs in {name}");
     }
@@ -214,7 +214,7 @@ fn most_cases_are_small_and_many_are_graphs() {
     let has = |flag| share(&cases, |case| facts(case).iter().any(|(_, facts)| facts.has(flag)));
     assert!(share(&cases, |case| case.input_elements() <= 200) > 0.8);
     assert!((0.68..0.82).contains(&share(&cases, |case| case.upstream.is_some())));
-    assert!((0.2..0.33).contains(&share(&cases, |case| case.nodes.len() > 1)));
+    assert!((0.3..0.5).contains(&share(&cases, |case| case.nodes.len() > 1)));
     assert!(share(&cases, |case| case.nodes.len() == 6) > 0.002);
     for flag in [Feature::FanOut, Feature::Untracked, Feature::Permuted, Feature::Sliced, Feature::Nonfinite] {
         assert!(has(flag) > 0.03, "{flag}: {}", has(flag));

@@ -3,12 +3,12 @@
 use smallvec::SmallVec;
 
 use super::Generator;
-use super::data::{self, Role};
+use super::data::{self, Role, Style};
 use super::draw::Draw;
 use super::lengths::Scale;
 use super::rules::Rules;
 use super::switches::Swarm;
-use crate::{Case, DType, Feature, Input, Node, Op, Shape, Spec, Tensor};
+use crate::{Case, DType, Family, Feature, Input, Node, Op, Shape, Spec, Tensor};
 
 /// A value, numbered in the order of its making.
 pub(super) type Value = usize;
@@ -57,6 +57,7 @@ pub(super) struct Builder<'a, 'b> {
     pub reuse_rate: usize,
     /// A value that the next op with two operands must use.
     pub partner: Option<Value>,
+    has_nonfinite: bool,
     slots: SmallVec<[Slot<'a>; 4]>,
     inputs: Vec<Input>,
     nodes: Vec<Node>,
@@ -76,6 +77,7 @@ impl<'a, 'b> Builder<'a, 'b> {
             view_rate: 0,
             reuse_rate: 6,
             partner: None,
+            has_nonfinite: false,
             slots: SmallVec::new(),
             inputs: Vec::with_capacity(2),
             nodes: Vec::with_capacity(1),
@@ -114,17 +116,27 @@ impl<'a, 'b> Builder<'a, 'b> {
     }
 
     fn drawn(&mut self, spec: &Spec, role: Role) -> Tensor {
-        let rate = match role {
-            Role::Any | Role::Compared => 7,
-            Role::Logit => 5,
-            _ => 1,
-        };
         // What a non-finite value may reach is not judged, so it goes into small tensors.
-        let small = spec.elements() <= if role == Role::Logit || self.is_graph { 40 } else { 200 };
-        let wild = spec.dtype.is_float() && small && self.wants(Feature::Nonfinite, rate);
+        let (rate, most) = match role {
+            _ if self.scale == Scale::Uniform => (3, 200),
+            _ if self.is_graph => (2, 40),
+            Role::Any if self.rules.recipe.image => (14, 200),
+            Role::Any => (9, 200),
+            Role::Weight => (7, 100),
+            Role::Compared if self.rules.op.family() != Family::Reduce => (12, 100),
+            Role::Compared | Role::Logit => (9, 24),
+            _ => (2, 60),
+        };
+        let wild = spec.dtype.is_float() && spec.elements() <= most && self.wants(Feature::Nonfinite, rate);
         let odd = wild.then(|| self.draw.pick(&[f64::NAN, f64::NAN, f64::INFINITY, f64::NEG_INFINITY]));
-        let role = if self.scale == Scale::Giant && role == Role::Any { Role::Weight } else { role };
-        data::fill(spec, role.style(self.draw), odd, &mut self.draw.bulk)
+        let style = match role {
+            // A shortcut for a factor of zero loses a non-finite one.
+            Role::Weight if self.has_nonfinite && self.draw.chance(60) => Style::Sparse,
+            Role::Any if self.scale == Scale::Giant => Role::Weight.style(self.draw),
+            _ => role.style(self.draw),
+        };
+        self.has_nonfinite |= wild;
+        data::fill(spec, style, odd, &mut self.draw.bulk)
     }
 
     /// A new input.

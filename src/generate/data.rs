@@ -64,11 +64,11 @@ impl Role {
         use Style::*;
         match self {
             Role::Any => &[
-                (40, Normal),
+                (37, Normal),
                 (22, Integers),
                 (12, Pixels),
                 (8, Unit),
-                (6, Sparse),
+                (9, Sparse),
                 (4, Small),
                 (2, Negative),
                 (2, Tiny),
@@ -165,7 +165,7 @@ pub(super) fn fill(spec: &Spec, style: Style, odd: Option<f64>, rng: &mut Rng) -
         }
         if let Some(odd) = odd.filter(|_| count > 0) {
             // The ends are where a tap outside the tensor reads.
-            let at = [0, count - 1, rng.u32(..count as u32) as usize][rng.u8(..5).min(2) as usize];
+            let at = [0, 0, count - 1, rng.u32(..count as u32) as usize][rng.u8(..6).min(3) as usize];
             values[at] = <T as Element>::from_f64(odd);
         }
         Tensor::new(&spec.shape, values)

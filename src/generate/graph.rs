@@ -33,7 +33,7 @@ impl<'a> Builder<'a, '_> {
         .min(most);
         (self.spare_nodes, self.view_rate, self.reuse_rate) = match form {
             Form::Single => (0, 0, self.reuse_rate),
-            Form::Viewed => ((most - 1).min(3), if *rules.op.arity().end() > 1 { 55 } else { 70 }, self.reuse_rate),
+            Form::Viewed => (most - 1, if *rules.op.arity().end() > 1 { 75 } else { 95 }, self.reuse_rate),
             Form::Graph => (most - ops, 15, 55),
         };
         let rank = self.rank_among(rules.ranks.iter().copied())?;

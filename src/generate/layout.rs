@@ -2,8 +2,11 @@
 //!
 //! The operand's shape is given, so each view is drawn backwards: from its result to its source.
 
+use smallvec::SmallVec;
+
 use super::builder::{Builder, Content, Value};
 use super::lengths::count;
+use super::rules::Rules;
 use super::switches::signed;
 use crate::internal::unravel;
 use crate::ops::{Flip, Permute, Slice, TargetShape};
@@ -15,6 +18,17 @@ struct View {
     source: Shape,
     offset: isize,
     strides: Vec<isize>,
+}
+
+/// The flag that a view gives its consumer, and its share of the views.
+fn layout(view: &Op) -> (Feature, usize) {
+    match view {
+        Op::Permute(_) => (Feature::Permuted, 32),
+        Op::Slice(_) => (Feature::Sliced, 28),
+        Op::Flip(_) => (Feature::Flipped, 14),
+        Op::Expand(_) => (Feature::Expanded, 20),
+        _ => (Feature::Reshaped, 6),
+    }
 }
 
 fn strides(shape: &[usize]) -> Vec<isize> {
@@ -38,37 +52,26 @@ impl View {
     }
 }
 
-impl Builder<'_, '_> {
+impl<'a> Builder<'a, '_> {
     /// A new input that holds `content`, perhaps behind views.
     pub fn viewed(&mut self, spec: Spec, content: Content) -> Option<Value> {
-        if self.spare_nodes == 0 || self.generator.views.is_empty() || !self.draw.chance(self.view_rate) {
-            return self.input(spec, content);
-        }
-        let (generator, consumer) = (self.generator, self.rules);
-        let options = &generator.views[self.draw.below(generator.views.len())];
-        let rules = &options[self.draw.below(options.len())];
-        self.rules = rules;
-        let view = match rules.op {
-            Op::Permute(_) if !consumer.without.has(Feature::Permuted) => self.permuted(&spec.shape),
-            Op::Slice(_) if !consumer.without.has(Feature::Sliced) => self.sliced(&spec.shape),
-            Op::Flip(_) if !consumer.without.has(Feature::Flipped) => self.flipped(&spec.shape),
-            Op::Expand(_) if !consumer.without.has(Feature::Expanded) => {
-                self.expanded(&spec.shape, matches!(content, Content::Tuples(_)))
-            }
-            Op::Reshape(_) if !consumer.without.has(Feature::Reshaped) => self.reshaped(&spec.shape),
-            _ => None,
-        };
-        self.rules = consumer;
-        let Some(view) = view.filter(|view| count(&view.source) <= self.most_elements()) else {
+        self.behind_views(spec, content, self.view_rate)
+    }
+
+    fn behind_views(&mut self, spec: Spec, content: Content, rate: usize) -> Option<Value> {
+        let wanted = self.spare_nodes > 0 && !self.generator.views.is_empty() && self.draw.chance(rate);
+        let keeps_last = matches!(content, Content::Tuples(_));
+        let tries = if wanted { 4 } else { 0 };
+        let Some((view, rules)) = (0..tries).find_map(|_| self.view(&spec.shape, keeps_last)) else {
             return self.input(spec, content);
         };
         self.spare_nodes -= 1;
         let source = Spec::new(spec.dtype, &view.source);
         let source = match content {
-            Content::Drawn(role) => self.viewed(source, Content::Drawn(role)),
+            Content::Drawn(role) => self.behind_views(source, Content::Drawn(role), rate / 4),
             Content::Given(tensor) => {
                 let tensor = view.source_of(&tensor, &mut self.draw.bulk);
-                self.given(tensor)
+                self.behind_views(source, Content::Given(tensor), rate / 4)
             }
             // A second view would not know which axis holds the tuples.
             Content::Tuples(tensor) => {
@@ -76,10 +79,31 @@ impl Builder<'_, '_> {
                 self.input(source, Content::Given(tensor))
             }
         }?;
-        self.rules = rules;
+        let consumer = std::mem::replace(&mut self.rules, rules);
         let value = self.push(view.op, &[source]);
         self.rules = consumer;
         value.filter(|&value| *self.spec(value) == spec)
+    }
+
+    /// Some view whose result has this shape, with the rules of its op.
+    fn view(&mut self, shape: &[usize], keeps_last: bool) -> Option<(View, &'a Rules)> {
+        let (views, consumer) = (&self.generator.views, self.rules);
+        let weights: SmallVec<[_; 5]> = views.iter().map(|options| (layout(&options[0].op).1, options)).collect();
+        let options = self.draw.weighted(&weights);
+        let rules = &options[self.draw.below(options.len())];
+        if !self.may(layout(&rules.op).0) {
+            return None;
+        }
+        self.rules = rules;
+        let view = match rules.op {
+            Op::Permute(_) => self.permuted(shape),
+            Op::Slice(_) => self.sliced(shape),
+            Op::Flip(_) => self.flipped(shape),
+            Op::Expand(_) => self.expanded(shape, keeps_last),
+            _ => self.reshaped(shape),
+        };
+        self.rules = consumer;
+        view.filter(|view| count(&view.source) <= self.most_elements()).map(|view| (view, rules))
     }
 
     /// An order of the axes that is not the identity, if there is one.
@@ -100,7 +124,10 @@ impl Builder<'_, '_> {
     }
 
     fn permuted(&mut self, shape: &[usize]) -> Option<View> {
-        let order = Some(self.permutation(shape.len())).filter(|order| order.len() > 1)?;
+        // Moving only axes of length 1 leaves the elements in their order.
+        let reorders = |order: &Shape| !order.iter().zip(shape).filter(|(_, len)| **len != 1).is_sorted();
+        let order = Some(self.permutation(shape.len()));
+        let order = order.filter(|order| reorders(order) || (order.len() > 1 && self.draw.chance(15)))?;
         let mut source = Shape::from_slice(shape);
         order.iter().zip(shape).for_each(|(&axis, &len)| source[axis] = len);
         let (mut attrs, steps) = (Permute::default(), strides(&source));
@@ -117,7 +144,7 @@ impl Builder<'_, '_> {
         let axes = Some(self.some_axes(shape, 35)).filter(|axes| !axes.is_empty() && !shape.contains(&0))?;
         let (mut attrs, mut source, mut steps) = (Slice::default(), Shape::from_slice(shape), Vec::new());
         for &axis in &axes {
-            let size = if self.wants(Feature::Strided, 45) { self.draw.pick(&[2, 2, 3]) } else { 1 };
+            let size = if self.wants(Feature::Strided, 55) { self.draw.pick(&[2, 2, 3]) } else { 1 };
             let step = if self.wants(Feature::NegativeStep, 15) { -size } else { size };
             let step = self.number("steps", step);
             let span = (shape[axis] as i64 - 1) * step.abs() + 1;
@@ -156,7 +183,9 @@ impl Builder<'_, '_> {
 
     fn expanded(&mut self, shape: &[usize], keeps_last: bool) -> Option<View> {
         let free = shape.len().checked_sub(keeps_last.into())?;
-        let sure = self.draw.among((0..free).filter(|&axis| shape[axis] > 1))?;
+        let mut long = (0..free).filter(|&axis| shape[axis] > 1);
+        // Inner loops assume most about the last stride.
+        let sure = if self.draw.chance(40) { long.next_back() } else { self.draw.among(long) }?;
         let stretched =
             |axis: usize| if axis == sure || (axis < free && self.draw.chance(25)) { 1 } else { shape[axis] };
         let mut source: Shape = (0..shape.len()).map(stretched).collect();

@@ -22,7 +22,6 @@ pub(super) enum Scale {
     Giant,
 }
 
-const UNIFORM_UP_TO: usize = 16;
 const RANK_WEIGHTS: [usize; 9] = [12, 45, 80, 75, 70, 25, 3, 1, 1];
 
 pub(super) fn count(shape: &[usize]) -> usize {
@@ -34,9 +33,9 @@ impl Builder<'_, '_> {
     pub fn choose_scale(&mut self, dtype: DType) {
         use Scale::*;
         let (longest, recipe, is_graph) = (self.generator.max_len, &self.rules.recipe, self.is_graph);
-        let scale = match longest {
-            ..=UNIFORM_UP_TO => Uniform,
-            _ => self.draw.weighted(&[(480, Small), (recipe.medium, Medium), (110, Wide), (25, Long), (1, Giant)]),
+        let scale = match self.generator.is_uniform() {
+            true => Uniform,
+            false => self.draw.weighted(&[(480, Small), (recipe.medium, Medium), (110, Wide), (25, Long), (1, Giant)]),
         };
         // A sum of k terms says nothing once k nears 1/u, and a long product leaves the range.
         let most = match (recipe.terms, dtype) {

@@ -141,25 +141,28 @@ impl Generator {
         {
             return vec![case];
         }
-        let Some(case) = (0..8).find_map(|_| self.valid_case(draw, swarm)) else { return Vec::new() };
-        match draw.chance(4).then(|| self.twin(&case, draw)).flatten() {
+        let Some((case, twins)) = (0..8).find_map(|_| self.valid_case(draw, swarm)) else { return Vec::new() };
+        match draw.chance(twins).then(|| self.twin(&case, draw)).flatten() {
             Some(twin) => vec![case, twin],
             None => vec![case],
         }
     }
 
+    /// A case, and how often in a hundred it should get a twin.
+    ///
     /// The op is picked once, so that one whose cases are often rejected is as common as any other.
-    fn valid_case(&self, draw: &mut Draw, swarm: Swarm) -> Option<Case> {
+    fn valid_case(&self, draw: &mut Draw, swarm: Swarm) -> Option<(Case, usize)> {
         let options = &self.ops[draw.pick(&self.lottery)];
         let rules = &options[draw.below(options.len())];
         // A chain of one op shows little that the op alone does not.
-        let graphs = if self.ops.len() > 1 { 14 } else { 4 };
-        let form = draw.weighted(&[(70, Form::Single), (17, Form::Viewed), (graphs, Form::Graph)]);
+        let graphs = if self.ops.len() > 1 { 14 } else { 3 };
+        let form = draw.weighted(&[(65, Form::Single), (rules.recipe.viewed, Form::Viewed), (graphs, Form::Graph)]);
         let backward = self.support.backward && !draw.chance(20);
-        (0..TRIES).find_map(|tries| match tries {
+        let case = (0..TRIES).find_map(|tries| match tries {
             ..FAITHFUL_TRIES => self.attempt(draw, rules, swarm, form, backward),
             _ => self.attempt(draw, rules, Swarm::default(), Form::Single, backward && tries % 4 > 0),
-        })
+        })?;
+        Some((case, if self.is_uniform() { 2 } else { rules.recipe.twins }))
     }
 
     fn attempt(&self, draw: &mut Draw, rules: &Rules, swarm: Swarm, form: Form, backward: bool) -> Option<Case> {
@@ -172,6 +175,11 @@ impl Generator {
         let backward = |tries: usize| self.support.backward && tries % 2 == 1;
         (0..10 * TRIES)
             .any(|tries| self.attempt(draw, rules, Swarm::default(), Form::Single, backward(tries)).is_some())
+    }
+
+    /// Whether the cap on lengths is so small that they are drawn uniformly below it.
+    fn is_uniform(&self) -> bool {
+        self.max_len <= 16
     }
 
     fn has_rank(&self, rank: usize) -> bool {

@@ -85,7 +85,10 @@ fn is_plain(op: &Op, data: &Spec) -> bool {
 
 fn change_attribute(op: &mut Op, draw: &mut Draw) -> Option<()> {
     let stated = |name: &&&str| op.uses_attr(name) && op.attr(name).is_some_and(|value| !value.is_null());
-    let name = *draw.among(op.attr_names().iter().filter(stated))?;
+    let names: Vec<&str> = op.attr_names().iter().filter(stated).copied().collect();
+    // A keyword leaves the shapes alone, so a key made of shapes is most likely to miss it.
+    let weights: Vec<_> = names.iter().map(|&name| (if name.ends_with("mode") { 4 } else { 1 }, name)).collect();
+    let name = (!weights.is_empty()).then(|| draw.weighted(&weights))?;
     let (mut value, choices) = (op.attr(name)?, op.attr_choices(name));
     if let Some(other) = draw.among(choices.iter().filter(|&choice| *choice != value)) {
         value = other.clone();

@@ -51,6 +51,9 @@ pub(super) struct Recipe {
     /// The weight of the medium scale, and the percentage of empty data.
     pub medium: usize,
     pub empty: usize,
+    /// The weight of cases that are the op behind views, and the percentage of cases with a twin.
+    pub viewed: usize,
+    pub twins: usize,
 }
 
 impl Recipe {
@@ -69,7 +72,9 @@ impl Recipe {
             moves_data: false,
             joins: false,
             medium: 110,
-            empty: 4,
+            empty: 5,
+            viewed: 45,
+            twins: 4,
         }
     }
 
@@ -82,11 +87,11 @@ impl Recipe {
     }
 
     fn joining(self) -> Self {
-        Self { joins: true, empty: 7, ..self }
+        Self { joins: true, empty: 8, ..self }
     }
 
     fn on_images(self) -> Self {
-        Self { image: true, ranks: (3, 5), empty: 2, ..self }
+        Self { image: true, ranks: (3, 5), empty: 2, viewed: 25, ..self }
     }
 
     fn of(self, role: Role) -> Self {
@@ -98,12 +103,18 @@ impl Recipe {
 pub(super) fn recipe(op: &Op) -> Option<Recipe> {
     let new = Recipe::new;
     Some(match op {
-        Op::Resize(_) => {
-            Recipe { start: resize::start, image: true, medium: 150, empty: 2, ..new(1, 24, resize::resize) }
-        }
+        Op::Resize(_) => Recipe {
+            start: resize::start,
+            image: true,
+            medium: 150,
+            empty: 2,
+            viewed: 12,
+            twins: 14,
+            ..new(1, 24, resize::resize)
+        },
         Op::Gather(_) => new(1, 4, |b, x| index::take(b, x, Op::Gather)).moving(),
         Op::IndexSelect(_) => new(1, 3, |b, x| index::take(b, x, Op::IndexSelect)).moving(),
-        Op::GatherElements(_) => new(1, 2, index::gather_elements).moving(),
+        Op::GatherElements(_) => new(1, 3, index::gather_elements).moving(),
         Op::GatherNd(_) => new(1, 2, index::gather_nd).moving(),
         Op::ScatterElements(_) => new(1, 3, index::scatter_elements).moving().of(Role::Dividend),
         Op::ScatterNd(_) => new(1, 3, index::scatter_nd).moving().of(Role::Dividend),

@@ -20,7 +20,8 @@ pub(super) fn start(b: &mut Builder, dtype: DType, mut shape: Shape) -> Option<V
     let (attrs, mut solved) = (keywords(b), None);
     let rate = match (b.scale, attrs.mode, attrs.coordinate_transformation_mode) {
         (Scale::Small | Scale::Medium, ResizeMode::Nearest, _) => 36,
-        (Scale::Small | Scale::Medium, _, CoordinateMode::AlignCorners | CoordinateMode::TfCropAndResize) => 14,
+        (Scale::Small | Scale::Medium, _, CoordinateMode::AlignCorners) => 30,
+        (Scale::Small | Scale::Medium, _, CoordinateMode::TfCropAndResize) => 10,
         _ => 0,
     };
     if b.draw.chance(rate)
@@ -81,8 +82,8 @@ fn keywords(b: &mut Builder) -> Resize {
     let steep = usize::from(b.scale != Scale::Giant);
     attrs.mode = b.keyword("mode", &[(36, Nearest), (27, Linear), (27 * steep, Cubic), (10 * steep, Lanczos3)]);
     let transforms = [
-        (27, HalfPixel),
-        (20, Asymmetric),
+        (28, HalfPixel),
+        (if attrs.mode == Nearest { 32 } else { 14 }, Asymmetric),
         (17, AlignCorners),
         (9, PytorchHalfPixel),
         (9, HalfPixelSymmetric),
@@ -90,7 +91,11 @@ fn keywords(b: &mut Builder) -> Resize {
     ];
     attrs.coordinate_transformation_mode = b.keyword("coordinate_transformation_mode", &transforms);
     if attrs.mode == Nearest {
-        let roundings = [(23, RoundPreferFloor), (25, RoundPreferCeil), (36, Floor), (16, Ceil)];
+        // Most frameworks pair each of these two transforms with one rounding.
+        let asymmetric = usize::from(attrs.coordinate_transformation_mode == Asymmetric);
+        let centred = usize::from(attrs.coordinate_transformation_mode == HalfPixel);
+        let roundings =
+            [(23, RoundPreferFloor), (22 + 20 * centred, RoundPreferCeil), (32 + 60 * asymmetric, Floor), (16, Ceil)];
         attrs.nearest_mode = b.keyword("nearest_mode", &roundings);
     } else {
         attrs.antialias = b.switch("antialias", Feature::Antialias, 35);

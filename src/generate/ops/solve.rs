@@ -2,6 +2,7 @@
 //!
 //! These formulas only aim. Whether a case is a tie is for the reference to say.
 
+use std::cmp::Reverse;
 use std::sync::OnceLock;
 
 use crate::generate::draw::Draw;
@@ -32,6 +33,8 @@ struct Slip {
     decision: usize,
     /// Whether it takes an error upwards to change the result.
     upwards: bool,
+    /// Whether only the last output counts, which an error takes out of the tensor.
+    at_end: bool,
     formula: usize,
 }
 
@@ -42,12 +45,10 @@ impl Slip {
             CoordinateMode::AlignCorners | CoordinateMode::TfCropAndResize => (0, 1),
             _ => (1, 0),
         };
-        let upwards = match attrs.mode {
-            ResizeMode::Nearest => matches!(attrs.nearest_mode, NearestMode::Ceil | NearestMode::RoundPreferFloor),
-            // Past the last element, a tap is out of bounds.
-            _ => draw.chance(70),
-        };
-        Self { half, corners, decision: decision(attrs), upwards, formula: draw.pick(&[0, 0, 0, 1, 1, 2, 2, 3, 4]) }
+        let at_end = corners == 1 && attrs.mode != ResizeMode::Nearest;
+        let upwards = at_end || matches!(attrs.nearest_mode, NearestMode::Ceil | NearestMode::RoundPreferFloor);
+        let formula = if at_end { draw.pick(&[0, 0, 0, 1, 3]) } else { draw.pick(&[0, 0, 1, 2, 3, 4]) };
+        Self { half, corners, decision: decision(attrs), upwards, at_end, formula }
     }
 
     /// Whether the formula misses a tie from `n` to `m`; `None` if there is no tie.
@@ -57,7 +58,7 @@ impl Slip {
         let (unit, step) = (2 * under, 2 * over % (2 * under));
         let (mut past, mut tied) = ((half * over + (half + self.decision) * under) % unit, None);
         for j in 0..m {
-            if past == 0 && j + half > 0 && m != n {
+            if past == 0 && j + half > 0 && m != n && (!self.at_end || j + 1 == m) {
                 let exact = ((2 * j + half) * over) as f64 / unit as f64;
                 let error = FORMULAS[self.formula](j as f32 + half as f32 / 2.0, over as f32, under as f32) - exact;
                 if error != 0.0 && self.upwards == (error > 0.0) {
@@ -72,8 +73,9 @@ impl Slip {
 
     /// The pairs of short lengths that it gets wrong, the shortest first.
     fn pairs(self) -> &'static [(usize, usize)] {
-        static FOUND: [OnceLock<Vec<(usize, usize)>>; 16 * FORMULAS.len()] = [const { OnceLock::new() }; _];
-        let key = 16 * self.formula + 8 * self.half + 4 * self.corners + 2 * self.decision + usize::from(self.upwards);
+        static FOUND: [OnceLock<Vec<(usize, usize)>>; 32 * FORMULAS.len()] = [const { OnceLock::new() }; _];
+        let bits = [self.half, self.corners, self.decision, self.upwards.into(), self.at_end.into()];
+        let key = bits.iter().fold(self.formula, |key, bit| 2 * key + bit);
         FOUND[key].get_or_init(|| {
             let mut pairs: Vec<_> = (2..=64).flat_map(|n| (2..=64).map(move |m| (n, m))).collect();
             pairs.retain(|&(n, m)| self.misses(n, m) == Some(true));
@@ -85,8 +87,15 @@ impl Slip {
 
 /// An input and an output length up to `most`, with a tie that some usual formula misses.
 pub(super) fn tied_lengths(draw: &mut Draw, attrs: &Resize, most: usize) -> Option<(usize, usize)> {
-    let pairs = Slip::draw(draw, attrs).pairs();
-    let at = draw.below(pairs.len()).min(draw.below(pairs.len()));
+    let slip = Slip::draw(draw, attrs);
+    let pairs = slip.pairs();
+    // Of a few pairs, the one that most formulas miss.
+    let catches = |&at: &usize| {
+        let missed =
+            |&formula: &usize| pairs.get(at).is_some_and(|pair| Slip { formula, ..slip }.pairs().contains(pair));
+        ((0..FORMULAS.len()).filter(missed).count(), Reverse(at))
+    };
+    let at = (0..3).map(|_| draw.below(pairs.len())).max_by_key(catches)?;
     let fits = |&(n, m): &(usize, usize)| n.max(m) <= most;
     pairs.get(at).copied().filter(fits).or_else(|| draw.among(pairs.iter().copied().filter(fits)))
 }
