@@ -22,6 +22,7 @@ const REFUSALS: &[&str] = &[
     "is not supported",
     "not yet support",
     "not yet implemented",
+    "not implemented",
     "Indices tensor must not be empty",
     "input spatial dimensions must be > 0",
     "Reflect padding must be less than dimension size",

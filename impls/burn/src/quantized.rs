@@ -45,9 +45,9 @@ pub fn quantized(attrs: &Dequantize, levels: Value, mut others: Vec<Value>, devi
     })
 }
 
-/// Whether burn runs `op` on a quantized tensor without rounding.
+/// Whether burn runs `op` on a quantized tensor without rounding. Its `gather` quantizes the result anew.
 pub fn is_kept_by(op: &Op) -> bool {
-    op.is_view() || matches!(op, Op::Gather(_) | Op::IndexSelect(_) | Op::GatherElements(_))
+    op.is_view() || matches!(op, Op::Gather(_) | Op::IndexSelect(_))
 }
 
 /// The floats of a value, if it is quantized: from the tensor itself, or from its levels as they are read back.
