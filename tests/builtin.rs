@@ -1,0 +1,41 @@
+//! Generated cases of every op on `scalar` and `simd`. Both are sound, so a fault is theirs or the reference's.
+
+use std::collections::BTreeSet;
+
+use opdiff::generate::{Generator, Options};
+use opdiff::{Backend, CaseFile, Judge, Op, Verdict, catch_panic};
+
+const CASES: u64 = 20_000;
+
+fn is_sound(mut backend: impl Backend, seed: u64) {
+    let (info, mut options) = (backend.info(), Options::default());
+    options.invalid = true;
+    let generator = Generator::new(&info.support, &options).unwrap();
+    let (mut elements, mut not_judged, mut invalid, mut ops) = (0, 0, 0, BTreeSet::new());
+    for case in (0..CASES).flat_map(|number| generator.cases(seed, number)) {
+        let judge = Judge::new(&case, &info.arithmetic);
+        let tally = match judge.verdict(&catch_panic(|| Ok(backend.run(&case))).expect("a kernel panicked")) {
+            Verdict::Pass(tally) => tally,
+            other => panic!("{other:?}\n{}", CaseFile::new(case.clone())),
+        };
+        elements += tally.elements;
+        not_judged += tally.not_judged;
+        match judge.invalid() {
+            Some(_) => invalid += 1,
+            None => ops.extend(case.nodes.iter().map(|node| node.op.name())),
+        }
+    }
+    assert_eq!(ops, Op::NAMES.iter().copied().collect());
+    assert!(invalid > CASES / 20, "only {invalid} cases were invalid");
+    assert!(not_judged * 100 < elements, "{not_judged} of {elements} elements were not judged");
+}
+
+#[test]
+fn scalar_is_sound() {
+    is_sound(opdiff_scalar::Scalar, 1);
+}
+
+#[test]
+fn simd_is_sound() {
+    is_sound(opdiff_simd::Simd::default(), 2);
+}
