@@ -27,3 +27,16 @@ fn the_maximum_of_a_single_nan_may_have_any_gradient() {
         assert_accepts(case, Answer::new(one(f32::NAN), vec![Some(one(grad))]));
     }
 }
+
+#[test]
+fn the_slope_of_an_image_may_overflow_before_a_small_upstream_gradient_meets_it() {
+    let case = r#"{"opdiff": 1,
+        "inputs": [{"name": "x", "dtype": "f32", "shape": [1, 1, 9], "data": [0, 0, 0, 0, -4e37, 4e37, 0, 0, 0]},
+                   {"name": "grid", "dtype": "f32", "shape": [1, 1, 1], "data": [0.1111111], "grad": true}],
+        "nodes": [{"name": "y", "op": "grid_sample", "args": ["x", "grid"]}],
+        "upstream": {"dtype": "f32", "shape": [1, 1, 1], "data": [0.5]}}"#;
+    let one = |value: f32| Tensor::new(&[1, 1, 1], vec![value]);
+    for grad in [1.8e38, f32::INFINITY] {
+        assert_accepts(case, Answer::new(one(0.0), vec![None, Some(one(grad))]));
+    }
+}
