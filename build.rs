@@ -35,13 +35,14 @@ fn main() -> io::Result<()> {
 /// folders, and a new file comes with an edit of one that uses it.
 fn embed(path: &Path, name: &str, table: &mut String) -> io::Result<()> {
     let is_source = |kind: &str| matches!(kind, "rs" | "py" | "toml" | "lock");
-    if path.is_dir() {
+    let found = fs::metadata(path).map_err(|error| io::Error::other(format!("{}: {error}", path.display())))?;
+    if found.is_dir() {
         let mut children = fs::read_dir(path)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
         children.sort();
         for child in children {
             embed(&path.join(&child), &format!("{name}/{}", child.display()), table)?;
         }
-    } else if path.is_file() && name.rsplit('.').next().is_some_and(is_source) {
+    } else if name.rsplit('.').next().is_some_and(is_source) {
         println!("cargo::rerun-if-changed={}", path.display());
         writeln!(table, "({name:?}, include_str!({path:?})),").map_err(io::Error::other)?;
     }

@@ -20,6 +20,9 @@ pub fn translate(op: &Op, dtype: DType) -> Result<OnnxNode, Failure> {
     let floats = |values: &[f32]| Some(Tensor::new(&[values.len()], values.to_vec()));
     let some_ints = |values: &Option<Vec<i64>>| values.as_deref().and_then(ints);
     let constants = match op {
+        Op::Resize(resize) if resized_axes(resize) == Some(0) => {
+            return Err(Failure::unsupported("ONNX reads empty sizes or scales as left out"));
+        }
         Op::Resize(resize) => vec![
             ("roi", resize.roi.as_deref().and_then(floats).or_else(|| whole_roi(resize))),
             ("scales", resize.scales.as_deref().and_then(floats)),
@@ -57,9 +60,13 @@ pub fn translate(op: &Op, dtype: DType) -> Result<OnnxNode, Failure> {
     Ok(OnnxNode { op_type: op_type(op)?, attributes, constants })
 }
 
+fn resized_axes(resize: &Resize) -> Option<usize> {
+    resize.sizes.as_ref().map(Vec::len).or(resize.scales.as_ref().map(Vec::len))
+}
+
 /// ONNX has no default for the roi of a crop.
 fn whole_roi(resize: &Resize) -> Option<Tensor> {
-    let axes = resize.sizes.as_ref().map(Vec::len).or(resize.scales.as_ref().map(Vec::len))?;
+    let axes = resized_axes(resize)?;
     let crops = resize.coordinate_transformation_mode == CoordinateMode::TfCropAndResize;
     crops.then(|| Tensor::new(&[2 * axes], [vec![0f32; axes], vec![1f32; axes]].concat()))
 }

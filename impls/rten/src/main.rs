@@ -19,7 +19,8 @@ fn support() -> Support {
     let mut support = Support::of(Op::NAMES, &[DType::F32], false);
     support.integer_dtypes = Some(vec![DType::I64, DType::I32, DType::I8, DType::U8, DType::Bool]);
     let limits = [
-        ("resize", json!({"ranks": [1, 2, 3, 4]})),
+        ("resize", json!({"ranks": [1, 2, 3, 4], "without": ["leading_axes"]})),
+        ("pad", json!({"any_of": [{"mode": ["constant"]}, {"without": ["leading_axes"]}]})),
         ("max_pool", json!({"ranks": [3, 4]})),
         ("avg_pool", json!({"ranks": [3, 4]})),
         ("conv", json!({"ranks": [3, 4]})),

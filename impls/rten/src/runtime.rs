@@ -42,9 +42,14 @@ impl Runtime {
 }
 
 fn failure(error: impl std::fmt::Display) -> Failure {
-    let text = error.to_string();
-    let lower = text.to_lowercase();
-    if REFUSALS.iter().any(|words| lower.contains(words)) { Failure::Unsupported(text) } else { Failure::Error(text) }
+    // The cause gets a line of its own, apart from the shapes that follow it.
+    let text = error.to_string().replacen(". Inputs were", "\nInputs were", 1);
+    let cause = text.lines().next().unwrap_or_default();
+    if REFUSALS.iter().any(|words| cause.to_lowercase().contains(words)) {
+        Failure::unsupported(cause)
+    } else {
+        Failure::Error(text)
+    }
 }
 
 /// rten takes `int64` and `bool` tensors as `i32`.
