@@ -7,6 +7,7 @@ mod runtime;
 use std::process::ExitCode;
 
 use opdiff_oracle::{Answer, Backend, Case, DType, Failure, Info, Judge, Op, Support, Verdict, catch_panic};
+use serde_json::json;
 
 use crate::onnx::Model;
 use crate::runtime::{Mode, Runtime};
@@ -27,6 +28,10 @@ impl Backend for Tract {
     fn info(&self) -> Info {
         let mut support = Support::of(Op::NAMES, &[DType::F32, DType::F64, DType::F16], false);
         support.integer_dtypes = Some(vec![DType::I64, DType::I32, DType::I8, DType::U8, DType::Bool]);
+        let cubic_in_2d = json!({"any_of": [{"mode": ["linear", "nearest"]}, {"ranks": [4]}]});
+        support
+            .ops
+            .insert("grid_sample".into(), serde_json::from_value(cubic_in_2d).expect("the limit is well formed"));
         let support = onnx::narrow(support, |case| self.runtime.run(&Model::of(case)?, Mode::Plain));
         Info::new("tract", option_env!("OPDIFF_FRAMEWORK_VERSION").unwrap_or("0.23.2"), support)
     }
