@@ -191,6 +191,17 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// Whether the output alone, without the gradients, is right or a tie.
+    fn output_is_explained(&self, answer: &Answer) -> bool {
+        if self.case.upstream.is_none() {
+            return false;
+        }
+        let forward = Case::new(self.case.inputs.clone(), self.case.nodes.clone(), None);
+        let verdict =
+            Judge::new(&forward, &self.arithmetic).verdict(&Ok(Answer::new(answer.output.clone(), Vec::new())));
+        verdict.fault().is_none_or(|fault| fault.class == Class::Tie)
+    }
+
     fn weigh(&self, expected: &Evaluation, answer: &Answer) -> Verdict {
         let mut tally = Tally::default();
         let Some(mut fault) = compare(self.case, expected, answer, &mut tally) else { return Verdict::Pass(tally) };
@@ -208,6 +219,10 @@ impl<'a> Judge<'a> {
             }
             // A tie in the output must not hide that a gradient is wrong on either side of it.
             fault = search.fault.take().filter(|beyond| beyond.class != fault.class).unwrap_or(fault);
+        }
+        if fault.class == Class::Value && !expected.met.is_empty() && self.output_is_explained(answer) {
+            let message = "the output is right for one way of choosing among repeated updates or at ties, but the gradients fit none that goes with it";
+            fault = Fault::new(Class::Gradient, message);
         }
         if let (Class::Shape, Some(node)) = (fault.class, self.case.nodes.last()) {
             let by_text = matches!(&node.op, Op::Resize(attrs) if attrs.follows_onnx_text(&expected.values[node.args[0]].spec, answer.output.shape()));

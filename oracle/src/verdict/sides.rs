@@ -9,7 +9,7 @@ use crate::reference::{Choices, Decision, Open, Tie, evaluate};
 use crate::{Answer, Arithmetic, Case};
 
 /// The elements that one search may evaluate. Past that, what is still open gets the benefit of the doubt.
-const EFFORT: usize = 1 << 21;
+const EFFORT: usize = 1 << 19;
 /// Up to this many doubtful lengths, every combination is tried; beyond it, also all at once.
 const LENGTHS: usize = 4;
 
