@@ -26,9 +26,13 @@ impl Implementation {
         Self { factory: Arc::new(move || Ok(Box::new(make()?))), flags: Vec::new() }
     }
 
-    /// A program that speaks the worker protocol.
+    /// A program that speaks the worker protocol. Slips in its first line are printed once, as warnings.
     pub fn worker(command: Command) -> Self {
-        Self::fallible(move || Worker::spawn(&command))
+        let warned = std::sync::Once::new();
+        let warn = |worker: &Worker| {
+            worker.remarks().iter().for_each(|remark| eprintln!("warning: {}", crate::internal::printable(remark)))
+        };
+        Self::fallible(move || Worker::spawn(&command).inspect(|worker| warned.call_once(|| warn(worker))))
     }
 
     #[cfg(feature = "builtin")]

@@ -206,12 +206,23 @@ fn fit_channels(case: &mut Case, position: usize) -> Option<()> {
     Some(())
 }
 
-/// Mends what follows from an edit: channels, indices and the upstream gradient. `None` if the case is invalid all the same.
+/// A reshape whose operand has changed its size becomes a flattening.
+fn fit_reshape(case: &mut Case, position: usize) -> Option<()> {
+    let Op::Reshape(attrs) = &case.nodes[position].op else { return None };
+    let operand = *case.nodes[position].args.first()?;
+    let specs = Case::new(case.inputs.clone(), case.nodes[..position].to_vec(), None).specs().ok();
+    let elements =
+        case.inputs.get(operand).map(|input| input.tensor.len()).or_else(|| Some(specs?.get(operand)?.elements()))?;
+    (attrs.shape.iter().fold(1, |count: i64, &len| count.saturating_mul(len)) != elements as i64)
+        .then(|| set(&mut case.nodes[position].op, "shape", vec![elements].into()))
+}
+
+/// Mends what follows from an edit: channels, reshapes, indices and the upstream gradient. `None` if the case is invalid all the same.
 pub(crate) fn refit(case: &Case) -> Option<Case> {
     let mut case = pruned(case);
     let upstream = case.upstream.take();
     for position in 0..case.nodes.len() {
-        fit_channels(&mut case, position);
+        fit_channels(&mut case, position).or_else(|| fit_reshape(&mut case, position));
     }
     let specs = case.specs().ok()?;
     for (input, lengths) in case.nodes.iter().filter_map(|node| index_limits(&case, &specs, node)).collect::<Vec<_>>() {

@@ -15,6 +15,7 @@ pub(super) const MOVES: &[fn(&Case, Offer) -> bool] = &[
     drop_operands,
     drop_gradients,
     shorten,
+    keep_one_step,
     drop_axes,
     reset_attrs,
     simplify_entries,
@@ -118,6 +119,14 @@ fn shorten(case: &Case, offer: Offer) -> bool {
         shorter(len).into_iter().any(|len| {
             offer(with_length(case, &slots, len, false)) || (holds_data && offer(with_length(case, &slots, len, true)))
         })
+    })
+}
+
+/// The element that shows a fault may lie in the middle of an axis, where cutting an end never reaches.
+fn keep_one_step(case: &Case, offer: Offer) -> bool {
+    linked(case).into_iter().filter(|&(_, len)| len > 2).any(|(slots, len)| {
+        (1..len.min(24) - 1)
+            .any(|step| offer(with_length(&with_length(case, &slots, step + 1, false), &slots, 1, true)))
     })
 }
 
@@ -292,10 +301,11 @@ fn simpler_tensors(tensor: &Tensor) -> impl Iterator<Item = Tensor> + '_ {
     let with = move |range: std::ops::Range<usize>, new: fn(f64) -> f64| {
         from_fn(dtype, shape, |at| if range.contains(&at) { new(tensor.get(at)) } else { tensor.get(at) })
     };
-    let tidy: [fn(f64) -> f64; 7] = [
+    let tidy: [fn(f64) -> f64; 8] = [
         |_| 1.0,
         |_| 0.0,
         |_| 2.0,
+        |_| -1.0,
         f64::round,
         f64::abs,
         |value| (value * 4.0).round() / 4.0,

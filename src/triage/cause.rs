@@ -75,13 +75,21 @@ impl Condition {
     /// Whether it only gives a fault room to show, as a size or an absence does, and names no trigger.
     pub fn is_incidental(&self) -> bool {
         match self.feature.aspect() {
-            Aspect::Attribute => false,
+            _ if matches!(self.feature, Feature::NegativeAxis | Feature::Policy) => self.values & 1 == 1,
+            // Most of a keyword's values: the fault spares some, and needs none.
+            Aspect::Attribute => !self.feature.is_flag() && self.values.count_ones() >= 3,
             Aspect::Size => true,
             _ => {
                 (self.feature.is_flag() && self.values == 1)
-                    || matches!(self.feature, Feature::UnitAxis | Feature::Backward)
+                    || matches!(self.feature, Feature::UnitAxis | Feature::LastAxis | Feature::Backward)
             }
         }
+    }
+
+    /// Whether an incidental condition is still news: a size past a vector's width, or the need for a backward pass.
+    pub fn is_worth_telling(&self) -> bool {
+        self.feature == Feature::Backward
+            || (self.feature.aspect() == Aspect::Size && self.values.trailing_zeros() >= 4)
     }
 
     fn names(&self) -> Vec<&'static str> {
@@ -106,10 +114,6 @@ impl Condition {
             (true, _) if self.values == 2 => phrase.to_owned(),
             (true, _) => negated(phrase),
             (_, Some(least)) => format!("{phrase} is {least} or more"),
-            _ if self.feature.aspect() == Aspect::Size => {
-                let below = self.feature.values()[(u16::BITS - self.values.leading_zeros()) as usize];
-                format!("{phrase} is at least {} and below {below}", self.names()[0])
-            }
             _ => format!("{phrase} is {}", self.names().join(" or ")),
         }
     }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use super::cause::{Cause, Condition, Profile, Symptom, profile};
-use super::learn::{self, Sample};
+use super::learn::{self, Learnt, Sample};
 use super::neighbours::Neighbours;
 use crate::implementation::Instance;
 use crate::shrink::{Step, edit, fingerprint, shrink};
@@ -16,7 +16,10 @@ const CRASH_COST: f64 = 40.0;
 const COST_OF_A_SECOND_HUNG: f64 = 150.0;
 const SAMPLES: usize = 400;
 /// A cause is precise if the cases that meet its conditions fail at least this often.
-const PRECISE: f64 = 0.85;
+const PRECISE: f64 = 0.7;
+/// It must also account for this share of the failures around it, in no more than so many conditions.
+const COMPLETE: f64 = 0.7;
+const FEW: usize = 4;
 
 pub(super) struct Examiner<'a> {
     pub instance: &'a mut Instance,
@@ -80,17 +83,20 @@ impl<'a> Examiner<'a> {
         })
     }
 
-    /// Special data can make a wrong value show only as a NaN, or only in the gradient.
-    /// Ordinary data shows such a fault for what it is.
-    pub fn on_ordinary_data(&mut self, case: &Case, fault: &Fault) -> Option<(Case, Fault)> {
-        let plainer: &[Class] = match fault.class {
-            Class::Nonfinite => &[Class::Value, Class::Gradient],
-            Class::Gradient => &[Class::Value],
+    /// Special data can make a wrong value show only as a NaN, or only in the gradient, and a wrong shape
+    /// makes the backward pass fail. A plainer case shows such a fault for what it is.
+    pub fn plainer(&mut self, case: &Case, fault: &Fault) -> Option<(Case, Fault)> {
+        let refilled = || edit::refilled(case, &mut fastrand::Rng::with_seed(0));
+        let (plain, classes): (Case, &[Class]) = match fault.class {
+            Class::Nonfinite => (refilled(), &[Class::Value, Class::Gradient]),
+            Class::Gradient => (refilled(), &[Class::Value]),
+            Class::Error if case.upstream.is_some() => {
+                (Case::new(case.inputs.clone(), case.nodes.clone(), None), &[Class::Shape])
+            }
             _ => return None,
         };
-        let refilled = edit::refilled(case, &mut fastrand::Rng::with_seed(0));
-        let fault = self.check(&refilled).fault().filter(|fault| plainer.contains(&fault.class))?;
-        Some((refilled, fault))
+        let fault = self.check(&plain).fault().filter(|fault| classes.contains(&fault.class))?;
+        Some((plain, fault))
     }
 
     /// Shrinks while `fails` gives the same symptom, and stays clear of the causes in `avoided`.
@@ -147,8 +153,12 @@ impl<'a> Examiner<'a> {
             };
             facts.iter().filter(stuck).map(|(feature, value)| Condition::is(feature, value)).collect()
         } else {
-            let (conditions, precision) = learn::conditions(&facts, &samples);
-            diagnosis.precise = precision >= PRECISE;
+            let Learnt { mut conditions, precision, recall } = learn::conditions(&facts, &samples);
+            diagnosis.precise = precision >= PRECISE && recall >= COMPLETE && conditions.len() <= FEW;
+            // Beside a trigger, what merely gives the fault room differs from one minimal case to the next.
+            if conditions.iter().chain(&diagnosis.cause.conditions).any(|condition| !condition.is_incidental()) {
+                conditions.retain(|condition| !condition.is_incidental() || condition.is_worth_telling());
+            }
             conditions
         };
         let implied = |condition: &Condition| {

@@ -47,7 +47,7 @@ fn candidate(feature: Feature, own: usize, samples: &[&Sample]) -> Condition {
         };
     }
     // A run of values around its own. Upwards it is open, unless some value was seen to pass.
-    let ends = |&value: &usize| !shows(value) && at(value).all * usual >= EVIDENCE;
+    let ends = |&value: &usize| feature.aspect() != Aspect::Size && !shows(value) && at(value).all * usual >= EVIDENCE;
     let low = (0..own).rev().find(|&value| !shows(value)).map_or(0, |value| value + 1);
     let high = (own + 1..all.end).find(|value| ends(value) && !(*value..all.end).any(shows)).unwrap_or(all.end);
     Condition { feature, values: (1 << high) - (1 << low) }
@@ -80,8 +80,17 @@ fn meeting<'a>(samples: &'a [Sample], conditions: &[Condition]) -> Vec<&'a Sampl
     samples.iter().filter(|sample| conditions.iter().all(|condition| condition.holds(&sample.0))).collect()
 }
 
-/// Conditions that hold for the minimal case, and the share of the cases meeting them that fail.
-pub(super) fn conditions(minimal: &Facts, samples: &[Sample]) -> (Vec<Condition>, f64) {
+/// What the samples show.
+pub(super) struct Learnt {
+    /// They all hold for the minimal case.
+    pub conditions: Vec<Condition>,
+    /// The share of the cases that meet them that fail.
+    pub precision: f64,
+    /// The share of the failing cases that meet them.
+    pub recall: f64,
+}
+
+pub(super) fn conditions(minimal: &Facts, samples: &[Sample]) -> Learnt {
     // Ordinary data has none of the data flags, so lacking one is no condition.
     let usable = |&(feature, own): &(Feature, usize)| match feature.aspect() {
         Aspect::Data => own == 1,
@@ -111,6 +120,6 @@ pub(super) fn conditions(minimal: &Facts, samples: &[Sample]) -> (Vec<Condition>
         let again = candidate(condition.feature, minimal.get(condition.feature).unwrap_or(0), &left);
         chosen = others.into_iter().chain(merit(again, &left).map(|_| again)).collect();
     }
-    let precision = Count::of(meeting(samples, &chosen).into_iter()).rate();
-    (chosen, precision)
+    let met = Count::of(meeting(samples, &chosen).into_iter());
+    Learnt { conditions: chosen, precision: met.rate(), recall: met.failed / Count::of(samples.iter()).failed }
 }

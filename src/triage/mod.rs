@@ -5,6 +5,7 @@
 
 mod cause;
 mod examine;
+mod joining;
 mod learn;
 mod neighbours;
 mod unsteady;
@@ -16,16 +17,17 @@ use serde::{Deserialize, Serialize};
 
 use self::cause::{Profile, Symptom};
 use self::examine::{Diagnosis, Examiner};
+use self::joining::are_siblings;
 use self::unsteady::Recurrence;
 use crate::implementation::Instance;
 use crate::known::Known;
-use crate::{Aspect, Case, CaseFile, Class, Fault, Finding, Tie};
+use crate::{Case, CaseFile, Class, Fault, Finding};
 
 /// A cause that belongs to a finding. One fault may have several: one for each op that shares its code.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Evidence {
     pub signature: Cause,
-    /// Whether nearly all cases that the cause covers fail.
+    /// Whether a few conditions tell the failing cases from the passing ones.
     precise: bool,
     /// The failures put down to it.
     count: u64,
@@ -45,20 +47,6 @@ pub(crate) struct Triage {
     pub findings: Vec<Finding>,
     /// Accepted causes, with their reasons.
     accepted: Vec<(Cause, String)>,
-}
-
-/// Ops that a library tends to build from the same code.
-fn are_siblings(a: &str, b: &str) -> bool {
-    const SIBLINGS: [&[&str]; 7] = [
-        &["add", "sub", "mul", "div", "maximum", "minimum", "remainder", "where", "expand"],
-        &["gather", "index_select", "gather_elements", "gather_nd", "scatter_elements", "scatter_nd"],
-        &["sum", "mean", "prod", "max", "min"],
-        &["cumsum", "cumprod"],
-        &["softmax", "log_softmax"],
-        &["max_pool", "avg_pool"],
-        &["conv", "conv_transpose"],
-    ];
-    SIBLINGS.iter().any(|ops| ops.contains(&a) && ops.contains(&b))
 }
 
 impl Diagnosis {
@@ -134,7 +122,7 @@ impl Triage {
         for narrowing in 0..3 {
             let narrower = match narrowing {
                 1 => examiner.first_wrong_node(&case),
-                2 => examiner.on_ordinary_data(&case, &fault),
+                2 => examiner.plainer(&case, &fault),
                 _ => Some((case.clone(), fault.clone())),
             };
             let Some(narrower) = narrower else { continue };
@@ -144,6 +132,9 @@ impl Triage {
             {
                 return self.count(place);
             }
+        }
+        if let Some(place) = self.behind_tie(&fault, &profile(&case)) {
+            return self.count(place);
         }
         // An instance with another past tells a steady fault from one of state or chance, without a restart.
         let unsteady = |cause: &Cause| {
@@ -202,7 +193,7 @@ impl Triage {
             .collect();
         let others: Vec<&Cause> = others.iter().collect();
         let (mut minimal, mut fault) = examiner.minimize(case, fault, &others, run);
-        if let Some((plain, plain_fault)) = examiner.on_ordinary_data(&minimal, &fault) {
+        if let Some((plain, plain_fault)) = examiner.plainer(&minimal, &fault) {
             return self.file_steady(examiner, number, &plain, &plain_fault);
         }
         // Candidates may have left state behind that the minimal case leans on.
@@ -227,58 +218,6 @@ impl Triage {
         }
         let same = self.same_fault(examiner, &diagnosis).or_else(|| self.same_code(&diagnosis));
         self.record(examiner, number, diagnosis, same)
-    }
-
-    /// A finding whose conditions were drawn too tightly to cover this case of it.
-    fn same_fault(&self, examiner: &mut Examiner, new: &Diagnosis) -> Option<usize> {
-        let facts = profile(&new.case);
-        let is_same = |old: &Cause, old_case: &Case| {
-            let (was, is) = (&old.symptom, &new.cause.symptom);
-            // An error's wording may depend on the case, and a wrong rule also shows where floats are inexact.
-            let reworded = was.class == Class::Error && old.conditions == new.cause.conditions;
-            let wrong_rule = (was.tie, is.tie) == (Some(Tie::Rule), Some(Tie::Nearest));
-            let widens = new.cause.core().as_ref().unwrap_or(&new.cause).covers(&profile(old_case));
-            let same_trigger = old.core().is_some_and(|core| core.covers(&facts)) && !old.covers(&facts);
-            let alike = old.op == new.cause.op && was.class == is.class && !old.stateful;
-            alike && (reworded || wrong_rule || (was == is && (widens || same_trigger)))
-        };
-        let mut causes = self.causes().map(|((finding, _), old)| (finding, &old.signature));
-        if let Some((finding, _)) = causes.find(|&(finding, old)| is_same(old, &self.findings[finding].case.case)) {
-            return Some(finding);
-        }
-        // Where conditions explain little, all there is to go by is where the case shrinks to if let.
-        if new.precise || !self.causes().any(|(_, old)| old.signature.symptom == new.cause.symptom) {
-            return None;
-        }
-        let (freely, _) = examiner.minimize(&new.case, &new.fault, &[], |examiner, case| examiner.check(case).fault());
-        self.covering(&new.cause.symptom, &profile(&freely)).map(|(finding, _)| finding)
-    }
-
-    /// A finding in another op that has the same trigger, and so most likely the same code behind it.
-    fn same_code(&self, new: &Diagnosis) -> Option<usize> {
-        let trigger = |cause: &Cause| {
-            let mut conditions = cause.core().unwrap_or_else(|| cause.clone()).conditions;
-            if conditions.iter().any(|condition| condition.feature.aspect() == Aspect::Graph) {
-                conditions.retain(|condition| condition.feature.aspect() == Aspect::Graph);
-            }
-            conditions
-        };
-        let (own, accepted) = (trigger(&new.cause), self.reason(new).is_some());
-        let matches = |old: &Cause| {
-            let telling = !old.symptom.message.is_empty() || (!own.is_empty() && trigger(old) == own);
-            old.op != new.cause.op && old.symptom == new.cause.symptom && telling
-        };
-        let mut found: Vec<(usize, &str)> = self
-            .causes()
-            .filter(|((finding, _), old)| {
-                matches(&old.signature) && self.findings[*finding].known.is_some() == accepted
-            })
-            .map(|((finding, _), old)| (finding, old.signature.op))
-            .collect();
-        let sibling = found.iter().find(|(_, op)| are_siblings(op, new.cause.op)).map(|&(finding, _)| finding);
-        found.dedup_by_key(|(finding, _)| *finding);
-        // Two unrelated ops may be a coincidence. From the third on it is the library's plumbing.
-        sibling.or((found.len() >= 2).then(|| found[0].0))
     }
 
     /// Why the fault is accepted, if it is.

@@ -1,0 +1,136 @@
+//! When two causes are one fault.
+
+use super::Triage;
+use super::cause::{Cause, Profile, profile};
+use super::examine::{Diagnosis, Examiner};
+use crate::{Aspect, Class, Fault, Feature, Tie};
+
+/// Ops that a library tends to build from the same code.
+pub(super) fn are_siblings(a: &str, b: &str) -> bool {
+    const SIBLINGS: [&[&str]; 7] = [
+        &["add", "sub", "mul", "div", "maximum", "minimum", "remainder", "where", "expand"],
+        &["gather", "index_select", "gather_elements", "gather_nd", "scatter_elements", "scatter_nd"],
+        &["sum", "mean", "prod", "max", "min"],
+        &["cumsum", "cumprod"],
+        &["softmax", "log_softmax"],
+        &["max_pool", "avg_pool"],
+        &["conv", "conv_transpose"],
+    ];
+    SIBLINGS.iter().any(|ops| ops.contains(&a) && ops.contains(&b))
+}
+
+/// Whether both need the same thing. Many faults have a mode or a dtype in common, so those do not count.
+fn share_a_trigger(a: &Cause, b: &Cause) -> bool {
+    let triggers = a
+        .conditions
+        .iter()
+        .filter(|own| !own.is_incidental() && !matches!(own.feature, Feature::Mode | Feature::DType));
+    triggers
+        .into_iter()
+        .any(|own| b.conditions.iter().any(|other| other.feature == own.feature && other.values & own.values != 0))
+}
+
+/// A fault at the edge of a vector or a tile shows under many conditions, all from the same size on.
+fn need_the_same_size(a: &Cause, b: &Cause) -> bool {
+    let sizes = |cause: &Cause| {
+        cause
+            .conditions
+            .iter()
+            .filter(|condition| condition.feature.aspect() == Aspect::Size && condition.is_worth_telling())
+            .map(|condition| condition.values)
+            .min()
+    };
+    sizes(a).is_some() && sizes(a) == sizes(b)
+}
+
+/// Whether its trigger is there in a case.
+fn is_triggered(cause: &Cause, facts: &Profile) -> bool {
+    !cause.stateful && cause.core().is_some_and(|core| core.covers(facts))
+}
+
+impl Triage {
+    /// A coordinate or a length that is plainly wrong now and then lands just across a decision.
+    /// This is the cause of such a fault that is triggered in the case of a tie.
+    pub(super) fn behind_tie(&self, fault: &Fault, facts: &Profile) -> Option<(usize, usize)> {
+        let plain = |cause: &Cause| matches!(cause.symptom.class, Class::Value | Class::Gradient | Class::Shape);
+        let found = self.causes().find(|(_, old)| plain(&old.signature) && is_triggered(&old.signature, facts));
+        found.filter(|_| fault.class == Class::Tie).map(|(place, _)| place)
+    }
+
+    /// A finding in the same op whose conditions were drawn too tightly to cover this case of it.
+    pub(super) fn same_fault(&self, examiner: &mut Examiner, new: &Diagnosis) -> Option<usize> {
+        let (facts, is) = (profile(&new.case), &new.cause.symptom);
+        let in_op = || self.causes().filter(|(_, old)| old.signature.op == new.cause.op && !old.signature.stateful);
+        let surely = in_op().find(|&((finding, _), old)| {
+            let (found, precise, old) = (&self.findings[finding], old.precise, &old.signature);
+            match (old.symptom.class, is.class) {
+                // A wrong rule also shows where floats are inexact. The other way round it is worse than what was accepted.
+                (Class::Tie, Class::Tie) => match (old.symptom.tie, is.tie) {
+                    (Some(Tie::Rule), Some(Tie::Nearest)) => true,
+                    (Some(Tie::Nearest), Some(Tie::Rule)) => found.known.is_none(),
+                    _ => false,
+                },
+                // An error's wording may depend on the case.
+                (Class::Error, Class::Error) if old.symptom != *is => {
+                    old.core().map(|core| core.conditions) == new.cause.core().map(|core| core.conditions)
+                }
+                _ if old.symptom == *is => {
+                    let is_news = found.known.is_some() && new.precise;
+                    let wider = new.cause.covers(&profile(&found.case.case));
+                    // Within a cause that explains its failures, nothing else can be told apart.
+                    let within = if old.covers(&facts) { precise && !is_news } else { is_triggered(old, &facts) };
+                    wider || within || (need_the_same_size(old, &new.cause) && !is_news)
+                }
+                // Wrong weights can cancel in the output and show only in the gradient.
+                (Class::Value, Class::Gradient) => found.known.is_none() && is_triggered(old, &facts),
+                _ => false,
+            }
+        });
+        if let Some(((finding, _), _)) = surely {
+            return Some(finding);
+        }
+        // Two causes that each explain their failures are two faults. Where one does not, weaker signs
+        // must do, though never to put a clear cause under an accepted one.
+        let doubtful: Vec<(usize, &Cause, bool)> = in_op()
+            .filter(|(_, old)| old.signature.symptom == *is)
+            .filter(|&((finding, _), old)| !new.precise || (!old.precise && self.findings[finding].known.is_none()))
+            .map(|((finding, _), old)| (finding, &old.signature, old.precise))
+            .collect();
+        doubtful.first()?;
+        let related =
+            doubtful.iter().find(|(_, old, precise)| share_a_trigger(old, &new.cause) || !(new.precise || *precise));
+        let reached = || {
+            let (freely, _) =
+                examiner.minimize(&new.case, &new.fault, &[], |examiner, case| examiner.check(case).fault());
+            doubtful.iter().find(|(_, old, _)| old.covers(&profile(&freely)))
+        };
+        related.or_else(reached).map(|&(finding, ..)| finding)
+    }
+
+    /// A finding in another op that has the same trigger, and so most likely the same code behind it.
+    pub(super) fn same_code(&self, new: &Diagnosis) -> Option<usize> {
+        let trigger = |cause: &Cause| {
+            let mut conditions = cause.core().unwrap_or_else(|| cause.clone()).conditions;
+            if conditions.iter().any(|condition| condition.feature.aspect() == Aspect::Graph) {
+                conditions.retain(|condition| condition.feature.aspect() == Aspect::Graph);
+            }
+            conditions
+        };
+        let (own, accepted) = (trigger(&new.cause), self.reason(new).is_some());
+        let matches = |old: &Cause| {
+            let telling = !old.symptom.message.is_empty() || (!own.is_empty() && trigger(old) == own);
+            old.op != new.cause.op && old.symptom == new.cause.symptom && telling
+        };
+        let mut found: Vec<(usize, &str)> = self
+            .causes()
+            .filter(|((finding, _), old)| {
+                matches(&old.signature) && self.findings[*finding].known.is_some() == accepted
+            })
+            .map(|((finding, _), old)| (finding, old.signature.op))
+            .collect();
+        let sibling = found.iter().find(|(_, op)| are_siblings(op, new.cause.op)).map(|&(finding, _)| finding);
+        found.dedup_by_key(|(finding, _)| *finding);
+        // Two unrelated ops may be a coincidence. From the third on it is the library's plumbing.
+        sibling.or((found.len() >= 2).then(|| found[0].0))
+    }
+}
