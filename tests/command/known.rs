@@ -1,0 +1,60 @@
+//! Accepted findings.
+
+use crate::{Place, findings};
+
+const RUN: &str = "run --impl planted:five-at-once --cases 2000";
+
+#[test]
+fn accepted_findings_are_counted_and_hide_no_other() {
+    let place = Place::new();
+    let (_, first) = place.report(&format!("{RUN} --seed 1"));
+    let (kept, accepted) = findings(&first).split_last().unwrap();
+    for finding in accepted {
+        assert_eq!(place.run(&format!("accept {} --reason 'not ours'", finding["folder"])).status, 0);
+    }
+    let (status, second) = place.report(&format!("{RUN} --seed 2"));
+    let new: Vec<_> = findings(&second).iter().filter(|finding| finding["known"].is_null()).collect();
+    assert_eq!((status, new.len()), (1, 1), "{}", second["findings"]);
+    assert_eq!((&new[0]["op"], &new[0]["class"]), (&kept["op"], &kept["class"]));
+    assert_eq!(place.run("accept --all --reason 'nor this'").status, 0);
+    let (status, third) = place.report(&format!("{RUN} --seed 3"));
+    assert_eq!((status, findings(&third).len()), (0, 5), "{}", third["findings"]);
+}
+
+#[test]
+fn replay_says_when_an_accepted_finding_is_fixed() {
+    let place = Place::new();
+    place.run("run --impl planted:resize-one-output --seed 1 --cases 500");
+    place.run("accept --all --reason upstream");
+    let (status, report) = place.report("replay opdiff-out --impl planted:resize-one-output");
+    assert!(status == 0 && report["fixed"].is_null() && report["replayed"][0]["outcome"] == "known");
+    // The same entry, for an implementation that gets the case right, as people might save it.
+    let text =
+        std::fs::read_to_string(place.path("opdiff.toml")).unwrap().replace("planted:resize-one-output", "Scalar");
+    place.write("opdiff.toml", format!("\u{feff}{}", text.replace('\n', "\r\n").replace("reason", "Reason")));
+    let ran = place.run("replay opdiff-out --impl scalar");
+    assert!(ran.status == 0 && ran.stdout.contains("fixed"), "{}{}", ran.stdout, ran.stderr);
+}
+
+#[test]
+fn a_bad_list_is_named_and_left_as_it_is() {
+    let place = Place::new();
+    place.run("run --impl planted:resize-one-output --seed 1 --cases 500");
+    for (text, cause) in [
+        ("[[known]]\nimpl = 'a'\nsignature = 'resize value'\n", "reason"),
+        ("[[known]]\nimpl = 'a'\nsignature = 'resize vaule'\nreason = 'b'\n", "\"value\""),
+        ("[[knwon]]\n", "\"known\""),
+        ("[[known\n", "line 1"),
+    ] {
+        place.write("opdiff.toml", text);
+        for line in ["run --cases 1", "accept --all --reason b"] {
+            let ran = place.run(line);
+            assert!(
+                ran.status == 2 && ran.stderr.contains("opdiff.toml") && ran.stderr.contains(cause),
+                "{}",
+                ran.stderr
+            );
+        }
+        assert_eq!(std::fs::read_to_string(place.path("opdiff.toml")).unwrap(), text);
+    }
+}
