@@ -40,3 +40,23 @@ fn the_slope_of_an_image_may_overflow_before_a_small_upstream_gradient_meets_it(
         assert_accepts(case, Answer::new(one(0.0), vec![None, Some(one(grad))]));
     }
 }
+
+/// Every output is a tie among the same few elements, so their shares are all linked.
+#[test]
+fn a_long_run_of_linked_ties_is_judged() {
+    let text = format!(
+        r#"{{"opdiff": 1, "inputs": [{{"name": "x", "dtype": "f32", "shape": [2], "data": [1, 1], "grad": true}}],
+        "nodes": [{{"name": "t", "op": "expand", "args": ["x"], "attrs": {{"shape": [60000, 2]}}}},
+                  {{"name": "y", "op": "max", "args": ["t"], "attrs": {{"axes": [1], "keepdims": 0}}}}],
+        "upstream": {{"dtype": "f32", "shape": [60000], "data": {:?}}}}}"#,
+        vec![1; 60000]
+    );
+    let case = text.parse::<opdiff_oracle::CaseFile>().unwrap().case;
+    let judge = opdiff_oracle::Judge::new(&case, &opdiff_oracle::Arithmetic::default());
+    let is_right = |grad: [f32; 2]| {
+        let (output, grad) = (judge.answer().unwrap().output, opdiff_oracle::Tensor::new(&[2], grad.to_vec()));
+        judge.verdict(&Ok(opdiff_oracle::Answer::new(output, vec![Some(grad)]))).fault().is_none()
+    };
+    assert!(is_right([60000.0, 0.0]) && is_right([20000.0, 40000.0]));
+    assert!(!is_right([60000.0, 60000.0]));
+}

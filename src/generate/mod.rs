@@ -157,7 +157,7 @@ impl Generator {
         // A chain of one op shows little that the op alone does not.
         let graphs = if self.ops.len() > 1 { 14 } else { 3 };
         let form = draw.weighted(&[(65, Form::Single), (rules.recipe.viewed, Form::Viewed), (graphs, Form::Graph)]);
-        let backward = self.support.backward && !draw.chance(20);
+        let backward = self.support.backward && (!draw.chance(20) || rules.with.has(crate::Feature::Backward));
         let case = (0..TRIES).find_map(|tries| match tries {
             ..FAITHFUL_TRIES => self.attempt(draw, rules, swarm, form, backward),
             _ => self.attempt(draw, rules, Swarm::default(), Form::Single, backward && tries % 4 > 0),

@@ -3,7 +3,7 @@
 //! A set of elements can get at most the positive shares that reach into it, and must take the
 //! negative ones that lie wholly inside it. Holding that for every set is exactly the condition.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::compare::{mismatch, received, wide_values};
 use super::{Class, Fault, Mismatch};
@@ -61,18 +61,19 @@ impl<'a> Shares<'a> {
 
     /// The groups of elements that shares link.
     fn groups(&self) -> Vec<Vec<(usize, usize)>> {
-        let (mut seen, mut groups) = (vec![false; self.shares.len()], Vec::new());
+        let (mut seen, mut placed, mut groups) = (vec![false; self.shares.len()], BTreeSet::new(), Vec::new());
         for start in 0..self.shares.len() {
             let (mut queue, mut group) = (vec![start], Vec::new());
             while let Some(number) = queue.pop() {
-                if !std::mem::replace(&mut seen[number], true) {
-                    group.extend(self.shares[number].among.iter().flatten());
-                    queue.extend(self.shares[number].among.iter().flatten().flat_map(|element| &self.holders[element]));
+                if std::mem::replace(&mut seen[number], true) {
+                    continue;
+                }
+                for &element in self.shares[number].among.iter().flatten().filter(|&&element| placed.insert(element)) {
+                    group.push(element);
+                    queue.extend(&self.holders[&element]);
                 }
             }
-            group.sort_unstable();
-            group.dedup();
-            groups.push(group);
+            groups.extend((!group.is_empty()).then_some(group));
         }
         groups
     }

@@ -118,11 +118,26 @@ fn gather(from: &[Lanes], to: &mut [Lanes], [from_block, to_block, inner]: [usiz
         }
     } else {
         for (from, to) in blocks {
-            for (at, slot) in to[..inner].iter_mut().enumerate() {
-                *slot = sum(from, at);
+            // Two sums at a time, so that neither waits for its own last addition.
+            let (pairs, rest) = to[..inner].as_chunks_mut::<2>();
+            for (at, pair) in pairs.iter_mut().enumerate() {
+                *pair = taps.iter().fold([Lanes::default(); 2], |[a, b], &(source, weight)| {
+                    let next = &from[source + 2 * at..][..2];
+                    [a.plus(weight.times(next[0])), b.plus(weight.times(next[1]))]
+                });
+            }
+            if let [last] = rest {
+                *last = sum(from, inner - 1);
             }
         }
     }
+}
+
+#[inline(always)]
+fn column(sums: &[Lanes], pick: impl Fn(Lanes) -> f64) -> Vec<f64> {
+    let mut column = Vec::with_capacity(sums.len());
+    column.extend(sums.iter().map(|&sum| pick(sum)));
+    column
 }
 
 /// The largest of values that are not negative. Their bits order as they do, and integer maxima vectorize.
@@ -179,13 +194,11 @@ pub(super) fn apply(
             let underflow = (finish.steps * (1.0 + finish.gain) + finish.stores as f64)
                 * rounding.tiny
                 * f64::from(finish.steps > 0.0);
-            let (mut mid, mut rad, mut mag) = (vec![0.0; sums.len()], vec![0.0; sums.len()], vec![0.0; sums.len()]);
-            for (((mid, rad), mag), &Lanes([value, size, most, _])) in
-                mid.iter_mut().zip(&mut rad).zip(&mut mag).zip(sums)
-            {
-                (*mid, *mag) = (value, size);
-                *rad = if most <= exact_up_to { 0.0 } else { (most - size) + growth * most + underflow };
-            }
+            // Without a branch, so that the loop is vectorized.
+            let radius =
+                |Lanes([_, size, most, _])| ((most - size) + growth * most + underflow) * f64::from(most > exact_up_to);
+            let (mut mid, mut rad, mut mag) =
+                (column(sums, |sum| sum.0[0]), column(sums, radius), column(sums, |sum| sum.0[1]));
             if pass == Pass::Forward {
                 each_in(matrices, &shape, Place::Outside, |at| {
                     (mid[at], rad[at], mag[at]) = (fill.mid.hi, fill.rad, fill.mag)
