@@ -1,1 +1,0 @@
-//! The opdiff ops as CubeCL kernels on wgpu.
