@@ -196,6 +196,10 @@ fn reset_attrs(case: &Case, offer: Offer) -> bool {
                     .map(|choice| with_attr(op, name, choice)),
             );
         }
+        // An implementation may take some attributes only together.
+        let pairs =
+            ops.iter().flat_map(|op| op.stated_attrs().into_iter().map(|(name, _)| with_attr(op, name, Value::Null)));
+        ops.extend(pairs.collect::<Vec<_>>());
         ops.push(changed(op, |op| recount(op, rank, false)));
         ops.extend(
             (0..rank)

@@ -19,7 +19,7 @@ const SAMPLES: usize = 400;
 const PRECISE: f64 = 0.7;
 /// It must also account for this share of the failures around it, in no more than so many conditions.
 const COMPLETE: f64 = 0.7;
-const FEW: usize = 4;
+const FEW: usize = 5;
 
 pub(super) struct Examiner<'a> {
     pub instance: &'a mut Instance,

@@ -19,15 +19,15 @@ pub(super) fn are_siblings(a: &str, b: &str) -> bool {
     SIBLINGS.iter().any(|ops| ops.contains(&a) && ops.contains(&b))
 }
 
-/// Whether both need the same thing. Many faults have a mode or a dtype in common, so those do not count.
-fn share_a_trigger(a: &Cause, b: &Cause) -> bool {
+/// The triggers that both have. Many faults have a mode or a dtype in common, so those do not count.
+fn shared_triggers(a: &Cause, b: &Cause) -> usize {
     let triggers = a
         .conditions
         .iter()
         .filter(|own| !own.is_incidental() && !matches!(own.feature, Feature::Mode | Feature::DType));
     triggers
-        .into_iter()
-        .any(|own| b.conditions.iter().any(|other| other.feature == own.feature && other.values & own.values != 0))
+        .filter(|own| b.conditions.iter().any(|other| other.feature == own.feature && other.values & own.values != 0))
+        .count()
 }
 
 /// A fault at the edge of a vector or a tile shows under many conditions, all from the same size on.
@@ -79,10 +79,10 @@ impl Triage {
                     let wider = new.cause.covers(&profile(&found.case.case));
                     // Within a cause that explains its failures, nothing else can be told apart.
                     let within = if old.covers(&facts) { precise && !is_news } else { is_triggered(old, &facts) };
-                    wider || within || (need_the_same_size(old, &new.cause) && !is_news)
+                    wider
+                        || within
+                        || (!is_news && (need_the_same_size(old, &new.cause) || shared_triggers(old, &new.cause) > 2))
                 }
-                // Wrong weights can cancel in the output and show only in the gradient.
-                (Class::Value, Class::Gradient) => found.known.is_none() && is_triggered(old, &facts),
                 _ => false,
             }
         });
@@ -97,12 +97,14 @@ impl Triage {
             .map(|((finding, _), old)| (finding, &old.signature, old.precise))
             .collect();
         doubtful.first()?;
-        let related =
-            doubtful.iter().find(|(_, old, precise)| share_a_trigger(old, &new.cause) || !(new.precise || *precise));
+        let related = doubtful
+            .iter()
+            .find(|(_, old, precise)| !new.precise && (!precise || shared_triggers(old, &new.cause) > 0));
         let reached = || {
             let (freely, _) =
                 examiner.minimize(&new.case, &new.fault, &[], |examiner, case| examiner.check(case).fault());
-            doubtful.iter().find(|(_, old, _)| old.covers(&profile(&freely)))
+            let end = profile(&freely);
+            doubtful.iter().find(|(_, old, _)| old.covers(&end) && !(new.precise && new.cause.covers(&end)))
         };
         related.or_else(reached).map(|&(finding, ..)| finding)
     }

@@ -120,6 +120,18 @@ pub(super) fn conditions(minimal: &Facts, samples: &[Sample]) -> Learnt {
         let again = candidate(condition.feature, minimal.get(condition.feature).unwrap_or(0), &left);
         chosen = others.into_iter().chain(merit(again, &left).map(|_| again)).collect();
     }
+    // A flag that the shrinker could not turn off, and that no failing sample lacks, may be tied to another by what is supported.
+    let is_stuck = |&(flag, own): &(Feature, usize)| {
+        let is_option = flag.aspect() == Aspect::Attribute && flag.is_flag() && flag != Feature::Keepdims;
+        is_option
+            && own == 1
+            && samples.iter().filter(|sample| !sample.0.has(flag)).count() < samples.len() / 20
+            && samples.iter().all(|sample| !sample.1 || sample.0.has(flag))
+    };
+    for (flag, _) in minimal.iter().filter(is_stuck) {
+        chosen.retain(|condition| condition.feature != flag);
+        chosen.push(Condition::is(flag, 1));
+    }
     let met = Count::of(meeting(samples, &chosen).into_iter());
     Learnt { conditions: chosen, precision: met.rate(), recall: met.failed / Count::of(samples.iter()).failed }
 }
