@@ -89,7 +89,7 @@ fn gradient(leaf: Value, gradients: &Gradients) -> Result<Option<oracle::Tensor>
 
 fn apply(op: &Op, mut args: Vec<Value>, device: &Device, ways: &mut Ways) -> Result<Value> {
     require(op.arity().contains(&args.len()), "the op has the wrong number of operands")?;
-    if !quantized::is_kept_by(op) {
+    if !quantized::is_kept_by(op, device) {
         args = args.into_iter().map(|arg| quantized::dequantize(arg, ways)).collect::<Result<_>>()?;
     }
     let x = args.remove(0);

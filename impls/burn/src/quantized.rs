@@ -45,9 +45,13 @@ pub fn quantized(attrs: &Dequantize, levels: Value, mut others: Vec<Value>, devi
     })
 }
 
-/// Whether burn runs `op` on a quantized tensor without rounding. Its `gather` quantizes the result anew.
-pub fn is_kept_by(op: &Op) -> bool {
-    op.is_view() || matches!(op, Op::Gather(_) | Op::IndexSelect(_))
+/// Whether burn runs `op` on a quantized tensor without rounding. Other ops quantize their result anew.
+pub fn is_kept_by(op: &Op, device: &Device) -> bool {
+    match op {
+        Op::Permute(_) | Op::Reshape(_) => true,
+        Op::Slice(_) | Op::Flip(_) | Op::Expand(_) | Op::Gather(_) | Op::IndexSelect(_) => *device == Device::flex(),
+        _ => false,
+    }
 }
 
 /// The floats of a value, if it is quantized: from the tensor itself, or from its levels as they are read back.

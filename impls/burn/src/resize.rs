@@ -36,6 +36,14 @@ fn explicit(attrs: &Resize, shape: &[usize]) -> Result<Interpolate2dConfig> {
     }
     let axes = axes(attrs.axes.as_deref(), shape.len())?;
     let sizes = attrs.sizes.as_deref().map(counts).transpose()?;
+    // burn never sees what is stated for the batch and the channels, so that is checked here.
+    for (at, &axis) in axes.iter().enumerate().filter(|&(_, &axis)| axis < 2) {
+        let scale = attrs.scales.iter().flatten().nth(at);
+        require(scale.is_none_or(|scale| *scale > 0.0 && scale.is_finite()), "a scale is not a positive number")?;
+        if sizes.iter().flatten().nth(at).is_some_and(|&size| size != shape[axis]) {
+            return refuse("resizing the batch or the channels");
+        }
+    }
     let sizes = sizes.map(|sizes| per_axis(&sizes, &axes, shape.to_vec(), 1)).transpose()?;
     let scales =
         attrs.scales.as_ref().map(|scales| per_axis(scales, &axes, vec![1.0; shape.len()], 1.0)).transpose()?;
