@@ -85,7 +85,7 @@ families! {
 
 #[test]
 fn the_oracles_values_raise_no_false_alarm_in_any_dtype() {
-    let (mut oracle, mut scalar, mut verdicts) = (LibtorchOracle::default(), Scalar::default(), Verdicts::default());
+    let (mut oracle, mut scalar, mut verdicts) = (LibtorchOracle::default(), Scalar, Verdicts::default());
     let info = scalar.info();
     for case in cases(&info.support, &Options::default()) {
         let mut judge = Judge::new(&case, &info.arithmetic);
