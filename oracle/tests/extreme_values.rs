@@ -60,3 +60,14 @@ fn a_long_run_of_linked_ties_is_judged() {
     assert!(is_right([60000.0, 0.0]) && is_right([20000.0, 40000.0]));
     assert!(!is_right([60000.0, 60000.0]));
 }
+
+#[test]
+fn a_grids_gradient_may_overflow_before_it_meets_a_small_weight() {
+    let case = r#"{"opdiff": 1,
+        "inputs": [{"name": "x", "dtype": "f64", "shape": [1, 1, 1, 1], "data": [1e307]},
+                   {"name": "grid", "dtype": "f64", "shape": [1, 1, 1, 2], "data": [1, 2], "grad": true}],
+        "nodes": [{"name": "y", "op": "grid_sample", "args": ["x", "grid"], "attrs": {"mode": "cubic"}}],
+        "upstream": {"dtype": "f64", "shape": [1, 1, 1, 1], "data": [82]}}"#;
+    let grads = vec![None, Some(Tensor::new(&[1, 1, 1, 2], vec![f64::NAN; 2]))];
+    assert_accepts(case, Answer::new(Tensor::new(&[1, 1, 1, 1], vec![0.0f64]), grads));
+}

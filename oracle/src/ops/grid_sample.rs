@@ -214,12 +214,13 @@ impl Sampling<'_> {
                 let mut factors = weights.clone();
                 factors[axis] = slopes;
                 let (taps, mut sum) = (joined(&factors, &x.shape()[2..]), Sum::default());
-                // The taps may be summed and stretched before a small upstream value scales them down.
+                // The factors may be taken in any order, so a small one need not prevent an overflow.
                 let (stretch, mut unscaled) = (coordinates[axis].stretch, 0.0);
                 for (image, out) in layout.channels(point) {
                     for &(at, weight) in &taps {
                         sum.add_product(weight * step.upstream.get(out), x.get(image + at));
-                        unscaled += weight.reach() * x.get(image + at).reach();
+                        let gain = weight.reach().max(1.0) * step.upstream.get(out).reach().max(1.0);
+                        unscaled += gain * x.get(image + at).reach();
                     }
                 }
                 let total = sum.finish(rounding, Extra::inexact(2.0 * axes as f64 + 2.0, 1));
