@@ -1,14 +1,55 @@
-//! Every planted fault is found.
+//! Every planted fault is found, shrunk to its minimum, and kept apart from others.
 #![cfg(feature = "builtin")]
 
 #[path = "../benches/power/search.rs"]
 mod search;
 
-use opdiff_planted::faults;
+use opdiff::{Campaign, Class, Implementation};
+use opdiff_planted::{faults, five_faults};
 
 #[test]
 fn every_fault_shows_within_the_limit() {
     let runs = faults().iter().flat_map(|fault| [(fault, 0), (fault, 1)]);
     let missed = runs.filter(|&(fault, seed)| search::cases_to_first_failure(fault, seed).is_none());
     assert_eq!(missed.map(|(fault, seed)| (fault.name, seed)).collect::<Vec<_>>(), []);
+}
+
+#[test]
+fn a_fault_gives_few_findings_and_shrinks_to_the_fewest_elements() {
+    // The fewest input elements that can show each fault without an empty tensor.
+    let minima = [
+        ("resize-one-output", 2),
+        ("resize-floor-as-repetition", 2),
+        ("resize-nearest-exact-rounding", 2),
+        ("resize-weight-error", 1),
+        ("resize-extrapolated-gradient", 2),
+        ("resize-inverted-roi-refused", 1),
+        ("resize-channels-last", 4),
+        ("gather-backward-rank-2", 2),
+        ("gather-single-index", 3),
+        ("index-select-rank-2", 2),
+        ("index-select-repeats", 3),
+    ];
+    for (name, least) in minima {
+        let fault = faults().iter().find(|fault| fault.name == name).unwrap();
+        let findings = search::findings(fault, 0, 1_000);
+        let sizes: Vec<usize> = findings.iter().map(|finding| finding.case.case.input_elements()).collect();
+        assert_eq!(sizes.iter().min(), Some(&least), "{name}");
+        assert!(sizes.len() <= 3, "{name} gave {} findings", sizes.len());
+    }
+}
+
+#[test]
+fn five_faults_at_once_are_reported_apart() {
+    let report = Campaign::new().implementation(Implementation::new(five_faults)).seed(0).cases(2_000).run().unwrap();
+    let mut found: Vec<_> = report.findings.iter().map(|finding| (finding.op.as_str(), finding.class)).collect();
+    found.sort_by_key(|&(op, class)| (op, class.name()));
+    let expected = [
+        ("add", Class::Gradient),
+        ("gather", Class::Error),
+        ("resize", Class::Error),
+        ("resize", Class::Gradient),
+        ("resize", Class::Nonfinite),
+    ];
+    assert_eq!(found, expected, "{:#?}", report.findings.iter().map(|finding| &finding.signature).collect::<Vec<_>>());
 }

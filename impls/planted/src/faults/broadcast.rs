@@ -104,7 +104,11 @@ pub fn faults() -> Vec<Planted> {
             "mul",
             "mul-zero-shortcut",
             "zero times NaN or infinity is zero",
-            After(|call, index, value| if call.args.iter().any(|arg| arg.get(ravel(index, arg.shape())) == 0.0) { 0.0 } else { value }),
+            After(
+                |call, index, value| {
+                    if call.args.iter().any(|arg| arg.get(ravel(index, arg.shape())) == 0.0) { 0.0 } else { value }
+                },
+            ),
         ),
         Forward.of(
             "sub",
