@@ -5,6 +5,7 @@ use super::shares::Shares;
 use super::sides::Search;
 use super::{Class, Fault, Tally, Verdict};
 use crate::file::tensors::{push, push_floats, push_list};
+use crate::ops::{PaddingMode, SampleMode};
 use crate::reference::{Ball, Balls, Choices, Evaluation, Tie, evaluate};
 use crate::{Answer, Arithmetic, Case, DType, Failure, Invalid, Op, Tensor, Width};
 
@@ -191,6 +192,38 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// A fault that was found against all sides at once, with the right value in place of their middle.
+    fn anchored(&self, expected: &Evaluation, mut fault: Fault) -> Fault {
+        if let Some(mismatch) = &mut fault.mismatch {
+            let input = self.case.inputs.iter().position(|input| mismatch.gradient_of.as_deref() == Some(&input.name));
+            let tensor = input.and_then(|input| expected.grads.get(input)?.as_ref()).unwrap_or(expected.output());
+            let ball = tensor.get(crate::ops::shapes::ravel(&mismatch.index, tensor.shape()));
+            (mismatch.expected, mismatch.bound) = (ball.mid.hi, ball.rad);
+        }
+        fault
+    }
+
+    /// Where an implementation may be following another reading of the ONNX standard.
+    fn ambiguity(&self, expected: &Evaluation, answer: &Answer, class: Class) -> Option<&'static str> {
+        let node = self.case.nodes.last()?;
+        match (&node.op, class) {
+            (Op::Resize(attrs), Class::Shape)
+                if attrs.follows_onnx_text(&expected.values[node.args[0]].spec, answer.output.shape()) =>
+            {
+                Some(
+                    "its text puts the roi into the length, as this implementation does, and its reference code does not",
+                )
+            }
+            (Op::GridSample(attrs), Class::Value)
+                if (attrs.mode, attrs.padding_mode) == (SampleMode::Cubic, PaddingMode::Border) =>
+            {
+                let outside = expected.values[node.args[1]].iter().any(|point| point.mid.hi.abs() > 1.0);
+                outside.then_some("for a point outside, PyTorch and opdiff clamp each tap, and ONNX's reference code clamps the point")
+            }
+            _ => None,
+        }
+    }
+
     /// Whether the output alone, without the gradients, is right or a tie.
     fn output_is_explained(&self, answer: &Answer) -> bool {
         if self.case.upstream.is_none() {
@@ -210,7 +243,7 @@ impl<'a> Judge<'a> {
             if search.among_right_sides() {
                 return Verdict::Pass(tally);
             }
-            fault = search.fault.take().unwrap_or(fault);
+            fault = search.fault.take().map_or(fault, |beyond| self.anchored(expected, beyond));
         }
         if expected.met.iter().any(|decision| decision.tie.is_some()) {
             if let Some(tie) = search.among_ties(&expected.met) {
@@ -218,17 +251,16 @@ impl<'a> Judge<'a> {
                 return Verdict::Fail(Fault { class: Class::Tie, tie: Some(tie), message, tally, ..fault });
             }
             // A tie in the output must not hide that a gradient is wrong on either side of it.
-            fault = search.fault.take().filter(|beyond| beyond.class != fault.class).unwrap_or(fault);
+            let beyond = search.fault.take().filter(|beyond| beyond.class != fault.class);
+            fault = beyond.map_or(fault, |beyond| self.anchored(expected, beyond));
         }
         if fault.class == Class::Value && !expected.met.is_empty() && self.output_is_explained(answer) {
             let message = "the output is right for one way of choosing among repeated updates or at ties, but the gradients fit none that goes with it";
             fault = Fault::new(Class::Gradient, message);
         }
-        if let (Class::Shape, Some(node)) = (fault.class, self.case.nodes.last()) {
-            let by_text = matches!(&node.op, Op::Resize(attrs) if attrs.follows_onnx_text(&expected.values[node.args[0]].spec, answer.output.shape()));
-            if by_text {
-                fault.message += "\nthe ONNX standard is ambiguous here: its text puts the roi into the length, as this implementation does, and its reference code does not";
-            }
+        if let Some(readings) = self.ambiguity(expected, answer, fault.class) {
+            fault.message =
+                format!("{}\nthe ONNX standard is ambiguous here: {readings}", fault.message).trim().to_owned();
         }
         Verdict::Fail(Fault { tally, ..fault })
     }
