@@ -73,6 +73,10 @@ fn each_node(case: &Case, mut visit: impl FnMut(usize, &Op, &[usize])) {
 }
 
 impl Coverage {
+    pub fn is_empty(&self) -> bool {
+        self.ops.is_empty()
+    }
+
     /// Notes what a case reaches. One with invalid shapes or attributes reaches nothing.
     pub fn record(&mut self, case: &Case) {
         each_node(case, |position, op, slots| {

@@ -11,6 +11,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 pub(crate) use ledger::Ledger;
+#[cfg(feature = "cli")]
 pub(crate) use replay::case_files;
 
 use crate::generate::Options;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Status;
 use super::output::{self, Format, Live};
 use super::targets::{Targets, duration};
-use crate::generate::{Generator, Options};
+use crate::generate::Options;
 use crate::internal::printable;
 use crate::{Campaign, DType, Error, Report};
 
@@ -158,13 +158,11 @@ impl Run {
         campaign = self.shard.into_iter().fold(campaign, |campaign, (index, count)| campaign.shard(index, count));
         let report = self.reporting.follow(campaign, Campaign::run)?;
         for each in report.impls.iter().filter(|_| self.coverage) {
-            let missed = Generator::new(&each.support, &report.options)
-                .map(|generator| each.coverage.never_reached(&generator))
-                .unwrap_or_default();
+            let missed = each.never_reached(&report.options);
             output::note(format_args!(
                 "{}: {} pairs of features reached, {} never reached",
                 printable(&each.name),
-                each.coverage.pairs(),
+                each.pairs_reached(),
                 missed.len()
             ));
             missed.iter().for_each(|missed| output::note(format_args!("  {missed}")));

@@ -76,7 +76,7 @@ impl Folder {
         let names: Vec<&str> = report.impls.iter().map(|each| each.name.as_str()).collect();
         let shard = report.shard.map_or_else(String::new, |(index, count)| format!("-shard-{index}-of-{count}"));
         let kind = digest(&crate::json!([names, report.options]).to_string());
-        self.write(&self.runs().join(format!("seed-{}{shard}-{kind:08x}.json", report.seed)), report.to_json())
+        self.write(&self.runs().join(format!("seed-{}{shard}-{kind:08x}.json", report.seed)), report.to_whole_json())
     }
 
     /// The stored runs, latest first.
@@ -99,6 +99,12 @@ impl Folder {
 impl Report {
     /// The report as one line of JSON.
     pub fn to_json(&self) -> String {
+        let mut brief = self.clone();
+        brief.impls.iter_mut().for_each(|each| each.coverage = Default::default());
+        brief.to_whole_json()
+    }
+
+    fn to_whole_json(&self) -> String {
         serde_json::to_string(self).expect("a report is plain data") + "\n"
     }
 }

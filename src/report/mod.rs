@@ -10,11 +10,11 @@ pub(crate) use folder::{Folder, write_atomically};
 use serde::{Deserialize, Serialize};
 
 use crate::coverage::Coverage;
-use crate::generate::Options;
+use crate::generate::{Generator, Options};
 use crate::triage::Evidence;
 use crate::{BadFile, CaseFile, Class, Fault, Info, Support, Tally, VERSION, Verdict};
 
-/// The outcome of a run or a replay. Its JSON form is what `--format json` prints, and what `--resume` goes on from.
+/// The outcome of a run or a replay. Its JSON form is what `--format json` prints.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -76,6 +76,8 @@ pub struct Checked {
     pub errors: BTreeMap<String, [u64; 10]>,
     /// What it said that it supports.
     pub support: Support,
+    /// Stored only with the state of a run, since it is large.
+    #[serde(skip_serializing_if = "Coverage::is_empty")]
     pub(crate) coverage: Coverage,
 }
 
@@ -193,6 +195,18 @@ impl Checked {
         self.checked += u64::from(!is_twin);
         self.elements += tally.elements;
         self.not_judged += tally.not_judged;
+    }
+
+    /// The number of pairs of feature values that its cases reached, over all ops.
+    pub fn pairs_reached(&self) -> usize {
+        self.coverage.pairs()
+    }
+
+    /// The features and pairs of attributes that a run with these options could have reached, and did not.
+    pub fn never_reached(&self, options: &Options) -> Vec<String> {
+        Generator::new(&self.support, options)
+            .map(|generator| self.coverage.never_reached(&generator))
+            .unwrap_or_default()
     }
 
     fn add_reason(&mut self, why: String, count: u64) {

@@ -267,9 +267,13 @@ fn shorten_in_pairs(case: &Case, offer: Offer) -> bool {
     let shape = data.tensor.shape();
     let pair = |attr: &str, at: usize, axis: usize, offer: Offer| {
         let most = entries(&node.op, attr).and_then(|items| items[at].as_u64()).unwrap_or(0).clamp(4, 24);
-        let values: Vec<Value> =
-            if attr == "scales" { SCALES.map(Value::from).to_vec() } else { (1..=most).map(Value::from).collect() };
-        (1..shape[axis].min(17)).any(|len| {
+        let long = shorter(shape[axis]).into_iter().filter(|&len| len > 16);
+        (1..shape[axis].min(17)).chain(long).any(|len| {
+            let values: Vec<Value> = match attr {
+                "scales" => SCALES.map(Value::from).to_vec(),
+                _ if len > 16 => vec![(len - 1).into(), (2 * len).into()],
+                _ => (1..=most).map(Value::from).collect(),
+            };
             let shorter = with_length(case, &[Slot::Axis { input, axis }], len, false);
             values.iter().any(|value| {
                 offer(edited(&shorter, |shorter| {

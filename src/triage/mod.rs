@@ -147,13 +147,22 @@ impl Triage {
         if let Some(place) = place.filter(|_| (0..3).any(|_| examiner.check(sighting.case).fault().is_none())) {
             return self.count(place);
         }
+        // Restarting a worker is dear, so a failure that repeats here is taken for steady until its minimal case says otherwise.
+        if examiner.repeats(&case, &fault)
+            && let Some(finding) = self.file_steady(&mut examiner, sighting.number, &case, &fault, false)
+        {
+            return finding;
+        }
         let mut recurrence = examiner.recurrence(&case, &fault, sighting.history);
         if !matches!(recurrence, Recurrence::Always) && case != *sighting.case {
             (case, fault) = (sighting.case.clone(), sighting.fault.clone());
             recurrence = examiner.recurrence(&case, &fault, sighting.history);
         }
         let (diagnosis, before, repeat) = match recurrence {
-            Recurrence::Always => return self.file_steady(&mut examiner, sighting.number, &case, &fault),
+            Recurrence::Always => {
+                let filed = self.file_steady(&mut examiner, sighting.number, &case, &fault, true);
+                return filed.expect("a case that was shrunk on fresh instances is not checked again");
+            }
             Recurrence::Sometimes(rate) => {
                 let (diagnosis, repeat) = examiner.diagnose_flaky(&case, &fault, rate);
                 (diagnosis, Vec::new(), repeat)
@@ -182,8 +191,22 @@ impl Triage {
         finding
     }
 
-    fn file_steady(&mut self, examiner: &mut Examiner, number: u64, case: &Case, fault: &Fault) -> usize {
-        let run = |examiner: &mut Examiner, case: &Case| examiner.check(case).fault();
+    /// Shrinks and files a failure. Unless each candidate gets a `fresh` instance, earlier ones may leave
+    /// state behind; `None` says that the minimal case leans on that.
+    fn file_steady(
+        &mut self,
+        examiner: &mut Examiner,
+        number: u64,
+        case: &Case,
+        fault: &Fault,
+        fresh: bool,
+    ) -> Option<usize> {
+        let run = |examiner: &mut Examiner, case: &Case| {
+            if fresh {
+                examiner.restart();
+            }
+            examiner.check(case).fault()
+        };
         let (symptom, start) = (Symptom::of(fault), profile(case));
         let known =
             self.causes().map(|(_, evidence)| &evidence.signature).chain(self.accepted.iter().map(|(cause, _)| cause));
@@ -192,32 +215,28 @@ impl Triage {
             .cloned()
             .collect();
         let others: Vec<&Cause> = others.iter().collect();
-        let (mut minimal, mut fault) = examiner.minimize(case, fault, &others, run);
+        let (minimal, fault) = examiner.minimize(case, fault, &others, run);
         if let Some((plain, plain_fault)) = examiner.plainer(&minimal, &fault) {
-            return self.file_steady(examiner, number, &plain, &plain_fault);
-        }
-        // Candidates may have left state behind that the minimal case leans on.
-        examiner.restart();
-        if minimal != *case && examiner.check(&minimal).fault().is_none() {
-            (minimal, fault) = examiner.minimize(case, &fault, &others, |examiner, case| {
-                examiner.restart();
-                run(examiner, case)
-            });
+            return self.file_steady(examiner, number, &plain, &plain_fault, fresh);
         }
         let end = profile(&minimal);
         let covering = self.covering(&symptom, &end);
         if let Some(place) = covering.filter(|&(finding, _)| profile(&self.findings[finding].case.case) == end) {
-            return self.count(place);
+            return Some(self.count(place));
         }
         let diagnosis = examiner.diagnose(minimal, fault, &others);
         if let Some((finding, cause)) = covering {
             let found = &self.findings[finding];
             if !diagnosis.stands_out_from(&found.causes[cause].signature, Some(&found.case.case)) {
-                return self.count((finding, cause));
+                return Some(self.count((finding, cause)));
             }
         }
+        if !fresh && !matches!(symptom.class, Class::Crash | Class::Timeout) {
+            examiner.restart();
+            examiner.repeats(&diagnosis.case, &diagnosis.fault).then_some(())?;
+        }
         let same = self.same_fault(examiner, &diagnosis).or_else(|| self.same_code(&diagnosis));
-        self.record(examiner, number, diagnosis, same)
+        Some(self.record(examiner, number, diagnosis, same))
     }
 
     /// Why the fault is accepted, if it is.

@@ -4,7 +4,7 @@ use super::cause::Symptom;
 use super::examine::{Diagnosis, Examiner};
 use crate::{Case, Class, Fault};
 
-/// A case is steady if it fails this often in a row on a fresh instance.
+/// A case is steady if it fails this often in a row.
 const STEADY: usize = 5;
 /// The runs over which a rate is measured.
 const REPEATS: usize = 200;
@@ -30,13 +30,18 @@ impl Examiner<'_> {
         self.check(case).fault()
     }
 
+    /// Whether the case goes on failing on this instance. After a crash or a hang that is a fresh one.
+    pub fn repeats(&mut self, case: &Case, fault: &Fault) -> bool {
+        let needed = if matches!(fault.class, Class::Crash | Class::Timeout) { 1 } else { STEADY };
+        (0..needed).all(|_| self.shows(case, &Symptom::of(fault)))
+    }
+
     /// Runs the case again on fresh instances. `history` gives the cases that ran before it.
     pub fn recurrence(&mut self, case: &Case, fault: &Fault, history: &dyn Fn() -> Vec<Case>) -> Recurrence {
         let symptom = Symptom::of(fault);
         self.renew_budget();
         self.restart();
-        let needed = if matches!(fault.class, Class::Crash | Class::Timeout) { 1 } else { STEADY };
-        if (0..needed).all(|_| self.shows(case, &symptom)) {
+        if self.repeats(case, fault) {
             return Recurrence::Always;
         }
         let (mut runs, mut failures) = (0, 0);
