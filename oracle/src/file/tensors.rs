@@ -124,7 +124,7 @@ pub(crate) fn write(out: &mut Vec<u8>, tensor: &Tensor, elements: &mut Elements)
     out.extend(b"\"dtype\": ");
     push(out, tensor.dtype().name());
     out.extend(b", \"shape\": ");
-    push_list(out, tensor.shape(), |out, len| push(out, len));
+    push_list(out, tensor.shape(), push);
     if let Elements::Binary(payload) = elements {
         return tensor.write_le_bytes(payload);
     }

@@ -100,7 +100,7 @@ impl<'a> Judge<'a> {
             &grads,
             |out, (data, bound)| {
                 out.extend(b"{\"shape\": ");
-                push_list(out, data.shape(), |out, len| push(out, len));
+                push_list(out, data.shape(), push);
                 out.extend(b", \"data\": ");
                 if data.dtype().is_float() {
                     push_floats(out, &data.to_vec())

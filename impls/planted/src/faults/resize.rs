@@ -78,7 +78,7 @@ pub fn coordinates() -> Vec<Planted> {
             "resize-crop-one-output",
             "a crop to one output reads the start of the roi",
             Coordinate(|attrs, axis, _| {
-                (maps(attrs, TfCropAndResize) && axis.count == 1).then(|| axis.roi.0 * (axis.len as f64 - 1.0))
+                (maps(attrs, TfCropAndResize) && axis.count == 1).then_some(axis.roi.0 * (axis.len as f64 - 1.0))
             }),
         ),
         both(
