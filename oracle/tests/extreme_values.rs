@@ -51,11 +51,11 @@ fn a_long_run_of_linked_ties_is_judged() {
         "upstream": {{"dtype": "f32", "shape": [60000], "data": {:?}}}}}"#,
         vec![1; 60000]
     );
-    let case = text.parse::<opdiff_oracle::CaseFile>().unwrap().case;
-    let judge = opdiff_oracle::Judge::new(&case, &opdiff_oracle::Arithmetic::default());
+    let case = text.parse::<CaseFile>().unwrap().case;
+    let judge = Judge::new(&case, &Arithmetic::default());
     let is_right = |grad: [f32; 2]| {
-        let (output, grad) = (judge.answer().unwrap().output, opdiff_oracle::Tensor::new(&[2], grad.to_vec()));
-        judge.verdict(&Ok(opdiff_oracle::Answer::new(output, vec![Some(grad)]))).fault().is_none()
+        let (output, grad) = (judge.answer().unwrap().output, Tensor::new(&[2], grad.to_vec()));
+        judge.verdict(&Ok(Answer::new(output, vec![Some(grad)]))).fault().is_none()
     };
     assert!(is_right([60000.0, 0.0]) && is_right([20000.0, 40000.0]));
     assert!(!is_right([60000.0, 60000.0]));
@@ -70,4 +70,16 @@ fn a_grids_gradient_may_overflow_before_it_meets_a_small_weight() {
         "upstream": {"dtype": "f64", "shape": [1, 1, 1, 1], "data": [82]}}"#;
     let grads = vec![None, Some(Tensor::new(&[1, 1, 1, 2], vec![f64::NAN; 2]))];
     assert_accepts(case, Answer::new(Tensor::new(&[1, 1, 1, 1], vec![0.0f64]), grads));
+}
+
+/// Growing the first axis before shrinking the second would take 2^32 elements.
+#[test]
+fn a_resize_that_trades_one_long_axis_for_another_stays_small() {
+    let (mut op, len) = (opdiff_oracle::Op::named("resize").unwrap(), 65536);
+    op.set_attr("sizes", &opdiff_oracle::json!([len, 1])).unwrap();
+    let x = opdiff_oracle::Input::new("x", Tensor::new(&[1, len], vec![1f32; len]), true);
+    let upstream = Tensor::new(&[len, 1], vec![1f32; len]);
+    let case = opdiff_oracle::Case::new(vec![x], vec![opdiff_oracle::Node::new("y", op, &[0])], Some(upstream));
+    let answer = Judge::new(&case, &Arithmetic::default()).answer().unwrap();
+    assert_eq!(answer.grads[0].as_ref().unwrap().to_vec::<f64>().iter().sum::<f64>(), 65536.0);
 }

@@ -166,7 +166,9 @@ fn stretches(
             _ if b.wants(Feature::Empty, 1) && b.draw.chance(40) => (n, 0, 0.5 / n as f64),
             _ => (0..8).find_map(|_| Some(draw(b)).filter(|&drawn| is_allowed(b, drawn, most))).unwrap_or(all[at]),
         };
-        (size, common) = (size / n * all[at].1.max(1), common.or(Some(all[at].2)));
+        // A long axis that shrinks leaves no room behind: a kernel may well grow the others first.
+        let kept = if n > 256 { n } else { 1 };
+        (size, common) = (size / n * all[at].1.max(kept), common.or(Some(all[at].2)));
     }
     all
 }

@@ -191,7 +191,10 @@ impl Resizing<'_> {
         let inexact = |axis: &Axis| !exact || (self.0.mode == ResizeMode::Lanczos3 && axis.position + 2 >= axes.len());
         let matters =
             |axis: &&Axis| axis.listed || (inexact(axis) && axis.len > 1 && self.0.mode != ResizeMode::Nearest);
-        axes.iter().filter(matters).map(|axis| Matrix::new(self.0, axis, rounding, pass, cx)).collect()
+        let mut order: SmallVec<[&Axis; 4]> = axes.iter().filter(matters).collect();
+        // Axes that shrink go first, so that no tensor on the way is larger than the first and the last.
+        order.sort_by_key(|axis| if pass == Pass::Forward { axis.count > axis.len } else { axis.len > axis.count });
+        order.into_iter().map(|axis| Matrix::new(self.0, axis, rounding, pass, cx)).collect()
     }
 
     fn finish<R>(&self, matrices: &[Matrix<R>], pass: Pass) -> Finish {
