@@ -48,9 +48,7 @@ impl<'a> Neighbours<'a> {
     /// A fresh case with the centre's keywords, flags and dtype.
     fn restyled(&mut self) -> Option<Case> {
         let (mut case, centre) = (self.draw_fresh()?, &self.centre.nodes[self.subject].op);
-        for &attr in centre.attr_names().iter().filter(|attr| !centre.attr_choices(attr).is_empty()) {
-            case.nodes[0].op = with_attr(&case.nodes[0].op, attr, centre.attr(attr)?);
-        }
+        case.nodes[0].op = in_style_of(centre, &case.nodes[0].op);
         let dtype = self.centre.inputs.iter().map(|input| input.tensor.dtype()).find(|dtype| dtype.is_float())?;
         case.inputs.iter_mut().for_each(|input| input.grad = input.tensor.dtype().is_float());
         case.upstream = self.centre.upstream.clone();
@@ -60,7 +58,7 @@ impl<'a> Neighbours<'a> {
     fn edit(&mut self, case: &Case) -> Option<Case> {
         let inputs: Vec<usize> =
             if self.rng.bool() { (0..case.inputs.len()).collect() } else { vec![self.rng.usize(..case.inputs.len())] };
-        match self.rng.u8(..16) {
+        match self.rng.u8(..18) {
             0..=4 => {
                 let (slots, len) = self.rng.choice(linked(case))?;
                 let far = [self.rng.usize(1..=12), self.rng.usize(1..=40), self.rng.usize(1..=2 * len + 1)];
@@ -79,7 +77,14 @@ impl<'a> Neighbours<'a> {
                 let axis = self.rng.usize(..4);
                 without_axis(case, &inputs, |_| Some(axis))
             }
-            _ => self.edit_inputs(case),
+            14 | 15 => self.edit_inputs(case),
+            // An implementation may take its keywords only in some combinations, which no single edit moves between.
+            _ => {
+                let (model, mut case) = (self.draw_fresh()?, case.clone());
+                let op = &mut case.nodes.get_mut(self.subject)?.op;
+                *op = in_style_of(&model.nodes[0].op, op);
+                Some(case)
+            }
         }
     }
 
@@ -149,4 +154,12 @@ impl<'a> Neighbours<'a> {
         }
         Some(edited)
     }
+}
+
+/// `op` with the keywords, flags and single numbers that set `model`'s behaviour apart from its geometry.
+fn in_style_of(model: &Op, op: &Op) -> Op {
+    let is_style =
+        |attr: &&&str| !model.attr_choices(attr).is_empty() || model.attr(attr).is_some_and(|value| value.is_f64());
+    let styled = model.attr_names().iter().filter(is_style).filter_map(|&attr| Some((attr, model.attr(attr)?)));
+    styled.fold(op.clone(), |op, (attr, value)| with_attr(&op, attr, value))
 }
