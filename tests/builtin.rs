@@ -12,6 +12,7 @@ fn is_sound(mut backend: impl Backend, seed: u64) {
     options.invalid = true;
     let generator = Generator::new(&info.support, &options).unwrap();
     let (mut elements, mut not_judged, mut invalid, mut ops) = (0, 0, 0, BTreeSet::new());
+    let mut vaguest = (0, String::new());
     for case in (0..CASES).flat_map(|number| generator.cases(seed, number)) {
         let judge = Judge::new(&case, &info.arithmetic);
         let tally = match judge.verdict(&catch_panic(|| Ok(backend.run(&case))).expect("a kernel panicked")) {
@@ -20,6 +21,9 @@ fn is_sound(mut backend: impl Backend, seed: u64) {
         };
         elements += tally.elements;
         not_judged += tally.not_judged;
+        if tally.not_judged > vaguest.0 {
+            vaguest = (tally.not_judged, case.to_string());
+        }
         match judge.invalid() {
             Some(_) => invalid += 1,
             None => ops.extend(case.nodes.iter().map(|node| node.op.name())),
@@ -27,7 +31,7 @@ fn is_sound(mut backend: impl Backend, seed: u64) {
     }
     assert_eq!(ops, Op::NAMES.iter().copied().collect());
     assert!(invalid > CASES / 20, "only {invalid} cases were invalid");
-    assert!(not_judged * 100 < elements, "{not_judged} of {elements} elements were not judged");
+    assert!(not_judged * 100 < elements, "{not_judged} of {elements} elements were not judged, most in\n{}", vaguest.1);
 }
 
 #[test]

@@ -56,7 +56,7 @@ impl Definition for Dividing<'_> {
         let rounding = cx.rounding(out.dtype);
         let remainder = |(at, [a, b]): (usize, [usize; 2])| {
             let (a, b) = (args[0].get(a), args[1].get(b));
-            if b.is_zero() || (!a.mid.hi.is_finite() && !a.is_unknown()) {
+            if b.is_zero() || (b.mid.hi.is_nan() && !b.wild) || (!a.mid.hi.is_finite() && !a.is_unknown()) {
                 return rounding.defined(Ball::NAN);
             }
             let exact = a - self.whole_quotient(cx, &rounding, 2 * at, a, b) * b;
@@ -74,8 +74,8 @@ impl Definition for Dividing<'_> {
     fn backward(&self, cx: &mut Context, step: &Step, arg: usize) -> Balls {
         let rounding = cx.rounding(step.output.dtype());
         elementwise::unbroadcast(&rounding, step, arg, |at, a, b, upstream| match arg {
-            0 if step.output.get(at).is_tame() => upstream,
-            0 => upstream.unknown(),
+            // Autodiff through `a − b·floor(a/b)` adds a zero that a NaN can spoil.
+            0 => upstream.tainted(!step.output.get(at).is_tame()),
             _ => rounding.round(-upstream.weigh(self.whole_quotient(cx, &rounding, 2 * at + 1, a, b)), 2.0, 2),
         })
     }
