@@ -76,6 +76,7 @@ impl Condition {
     pub fn is_incidental(&self) -> bool {
         match self.feature.aspect() {
             _ if matches!(self.feature, Feature::NegativeAxis | Feature::Policy) => self.values & 1 == 1,
+            _ if self.feature == Feature::Rank => self.values.count_ones() > 1,
             // Most of a keyword's values: the fault spares some, and needs none.
             Aspect::Attribute => !self.feature.is_flag() && self.values.count_ones() >= 3,
             Aspect::Size => true,

@@ -216,7 +216,9 @@ fn length(b: &mut Builder, attrs: &Resize, n: usize, most: usize) -> usize {
 /// A scale that mostly gives about `m` outputs.
 fn scale(b: &mut Builder, attrs: &Resize, n: usize, m: usize) -> f32 {
     let ratio = m as f64 / n as f64;
-    if !b.wants(Feature::FractionalScale, 80) {
+    // Whole scales are what models use most, and so what optimizers and fast paths single out.
+    let is_whole = m > n && m.is_multiple_of(n);
+    if !b.wants(Feature::FractionalScale, if is_whole { 35 } else { 70 }) {
         let exact = f64::from(ratio as f32) == ratio;
         return if exact { ratio as f32 } else { b.draw.pick(&[2.0, 2.0, 0.5, 3.0, 4.0, 1.5, 0.25]) };
     }
