@@ -195,8 +195,11 @@ pub(super) fn apply(
                 * rounding.tiny
                 * f64::from(finish.steps > 0.0);
             // Without a branch, so that the loop is vectorized.
-            let radius =
-                |Lanes([_, size, most, _])| ((most - size) + growth * most + underflow) * f64::from(most > exact_up_to);
+            let radius = |Lanes([_, size, most, _])| {
+                // The difference of two magnitudes is off by their rounding, which matters where nothing else rounds.
+                let own_error = 8.0 * f64::EPSILON * f64::from(most > size);
+                ((most - size) + (growth + own_error) * most + underflow) * f64::from(most > exact_up_to)
+            };
             let (mut mid, mut rad, mut mag) =
                 (column(sums, |sum| sum.0[0]), column(sums, radius), column(sums, |sum| sum.0[1]));
             if pass == Pass::Forward {
