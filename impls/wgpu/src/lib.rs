@@ -1,0 +1,1 @@
+//! The opdiff ops as CubeCL kernels on wgpu.
