@@ -118,6 +118,9 @@ pub struct Finding {
     /// The shell command that replays it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replay: Option<String>,
+    /// The name of the file in its folder that holds a test in the framework's own terms.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test: Option<String>,
     /// Other implementations that get the minimized case right.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub agreeing: Vec<String>,

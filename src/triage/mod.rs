@@ -274,6 +274,7 @@ impl Triage {
                 case: file,
                 folder: None,
                 replay: None,
+                test: None,
                 agreeing: Vec::new(),
                 causes: Vec::new(),
             });
