@@ -1,13 +1,15 @@
 //! Which features, and which pairs of them, the cases of a run reached.
 
+mod stored;
+
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
+use self::stored::Stored;
 use crate::generate::Generator;
-use crate::{Aspect, Case, Facts, Feature, Op};
+use crate::{Aspect, Case, Facts, Feature, Op, Spec};
 
 const WORDS: usize = 5;
 
@@ -25,16 +27,22 @@ static SLOTS: LazyLock<Vec<(Feature, usize)>> = LazyLock::new(|| {
 /// The slot of each feature's first value.
 static FIRST: LazyLock<Vec<usize>> = LazyLock::new(|| (0..SLOTS.len()).filter(|&slot| SLOTS[slot].1 == 0).collect());
 
+fn slot_name(slot: usize) -> String {
+    let (feature, value) = SLOTS[slot];
+    format!("{feature}={}", feature.values()[value])
+}
+
 /// The cases of the dry run that shows what a generator can reach.
 const DRY_RUN: u64 = 60_000;
 
 /// What was reached, for each op. Its size does not grow with the number of cases.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Stored", into = "Stored")]
 pub(crate) struct Coverage {
     ops: BTreeMap<String, Reached>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 struct Reached {
     cases: u64,
     /// For each slot, those that were seen in one node with it, itself included.
@@ -46,9 +54,10 @@ impl Reached {
         self.together.get(slot).is_some_and(|slots| slots[other / 64] >> (other % 64) & 1 == 1)
     }
 
+    #[inline]
     fn add(&mut self, slot: usize, slots: &Slots) {
-        if self.together.len() <= slot {
-            self.together.resize(slot + 1, Slots::default());
+        if self.together.is_empty() {
+            self.together.resize(SLOTS.len(), Slots::default());
         }
         self.together[slot].iter_mut().zip(slots).for_each(|(word, more)| *word |= more);
     }
@@ -61,14 +70,18 @@ impl Reached {
     }
 }
 
-/// Visits each node of a valid case with the slots of its facts.
-fn each_node(case: &Case, mut visit: impl FnMut(usize, &Op, &[usize])) {
-    let (Ok(specs), first) = (case.specs(), &*FIRST) else { return };
-    for (position, node) in case.nodes.iter().enumerate() {
-        let facts = Facts::of(case, &specs, position);
-        let slots: SmallVec<[usize; 64]> =
-            facts.iter().map(|(feature, value)| first[feature as usize] + value).collect();
-        visit(position, &node.op, &slots);
+/// Visits each node of a case with the slots of its facts. An invalid case has no `specs`, and no visit.
+fn each_node(case: &Case, specs: &[Spec], mut visit: impl FnMut(usize, &Op, &[usize])) {
+    let first = &FIRST[..Feature::ALL.len()];
+    for (position, node) in case.nodes.iter().enumerate().filter(|_| !specs.is_empty()) {
+        let (facts, mut slots, mut count) = (Facts::of(case, specs, position), [0; Feature::ALL.len()], 0);
+        // Which features apply is hard to predict, so there is no branch on it.
+        for (&feature, first) in Feature::ALL.iter().zip(first) {
+            let value = facts.get(feature);
+            slots[count] = first + value.unwrap_or(0);
+            count += usize::from(value.is_some());
+        }
+        visit(position, &node.op, &slots[..count]);
     }
 }
 
@@ -79,7 +92,12 @@ impl Coverage {
 
     /// Notes what a case reaches. One with invalid shapes or attributes reaches nothing.
     pub fn record(&mut self, case: &Case) {
-        each_node(case, |position, op, slots| {
+        self.record_with(case, &case.specs().unwrap_or_default());
+    }
+
+    /// The same, for a caller that has the case's specs.
+    pub fn record_with(&mut self, case: &Case, specs: &[Spec]) {
+        each_node(case, specs, |position, op, slots| {
             let reached = match self.ops.get_mut(op.name()) {
                 Some(reached) => reached,
                 None => self.ops.entry(op.name().to_owned()).or_default(),
@@ -124,7 +142,6 @@ impl Coverage {
     pub fn never_reached(&self, generator: &Generator) -> Vec<String> {
         let mut possible = Coverage::default();
         (0..DRY_RUN).flat_map(|number| generator.cases(0, number)).for_each(|case| possible.record(&case));
-        let name = |slot: usize| format!("{}={}", SLOTS[slot].0, SLOTS[slot].0.values()[SLOTS[slot].1]);
         let is_attribute = |slot: usize| SLOTS[slot].0.aspect() == Aspect::Attribute;
         let (mut singles, mut pairs) = (Vec::new(), Vec::new());
         for (op, possible) in &possible.ops {
@@ -134,9 +151,9 @@ impl Coverage {
             };
             for (slot, other) in possible.pairs().filter(|&(slot, other)| !reached.has(slot, other)) {
                 if slot == other {
-                    singles.push(format!("{op}: {}", name(slot)));
+                    singles.push(format!("{op}: {}", slot_name(slot)));
                 } else if [slot, other].iter().all(|&slot| is_attribute(slot) && reached.has(slot, slot)) {
-                    pairs.push(format!("{op}: {} with {}", name(slot), name(other)));
+                    pairs.push(format!("{op}: {} with {}", slot_name(slot), slot_name(other)));
                 }
             }
         }
@@ -146,7 +163,7 @@ impl Coverage {
 
 /// Gives a hash for each op and pair of feature values in the case, for libFuzzer's extra counters.
 pub(crate) fn counters(case: &Case, mut hit: impl FnMut(usize)) {
-    each_node(case, |_, op, slots| {
+    each_node(case, &case.specs().unwrap_or_default(), |_, op, slots| {
         for (at, &slot) in slots.iter().enumerate() {
             for &other in &slots[at..] {
                 let key = ((op.position() * 64 * WORDS + slot) * 64 * WORDS + other) as u64;

@@ -172,7 +172,8 @@ impl Case {
     }
 
     /// The specs of the values before the first invalid node.
-    pub(crate) fn specs_so_far(&self) -> (Vec<Spec>, Result<(), Invalid>) {
+    #[doc(hidden)]
+    pub fn specs_so_far(&self) -> (Vec<Spec>, Result<(), Invalid>) {
         let mut specs = Vec::with_capacity(self.inputs.len() + self.nodes.len());
         specs.extend(self.inputs.iter().map(|input| input.tensor.spec().clone()));
         let outcome = self.infer(&mut specs);

@@ -69,6 +69,7 @@ impl Facts {
     }
 
     /// Each feature that applies, with its value.
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (Feature, usize)> + '_ {
         Feature::ALL.iter().filter_map(|&feature| Some((feature, self.get(feature)?)))
     }
@@ -87,10 +88,10 @@ impl Facts {
 
     /// Notes which axes of a tensor of this rank the op works on, as the attribute states them.
     pub(crate) fn axes(&mut self, stated: &[i64], rank: usize) {
-        let from_front = |&axis: &i64| axis.rem_euclid(rank.max(1) as i64) as usize;
+        let from_front = |&axis: &i64| (axis + if axis < 0 { rank as i64 } else { 0 }) as usize;
         self.flag(Feature::NegativeAxis, stated.iter().any(|&axis| axis < 0));
         self.flag(Feature::FirstAxis, stated.iter().map(from_front).any(|axis| axis == 0));
-        self.flag(Feature::LastAxis, stated.iter().map(from_front).any(|axis| axis + 1 == rank));
+        self.flag(Feature::LastAxis, stated.iter().map(from_front).any(|axis| Some(axis) == rank.checked_sub(1)));
     }
 
     /// The same for an attribute that lists axes, and means all of them when left out.
@@ -99,7 +100,10 @@ impl Facts {
         let axes = stated.filter(|axes| !axes.is_empty()).unwrap_or(all);
         self.axes(axes, rank);
         self.flag(Feature::SeveralAxes, axes.len() > 1);
-        self.flag(Feature::UnsortedAxes, !axes.iter().map(|axis| axis.rem_euclid(rank as i64)).is_sorted());
+        self.flag(
+            Feature::UnsortedAxes,
+            !axes.iter().map(|&axis| axis + if axis < 0 { rank as i64 } else { 0 }).is_sorted(),
+        );
     }
 
     /// Notes which of these shapes are stretched to `out`.

@@ -152,15 +152,12 @@ impl Support {
         if self.valid_only && validity.is_err() {
             return Err("invalid cases".into());
         }
-        let facts: Vec<Facts> = (0..case.nodes.len()).map(|position| Facts::of(case, &specs, position)).collect();
+        let facts: smallvec::SmallVec<[Facts; 2]> =
+            (0..case.nodes.len()).map(|position| Facts::of(case, &specs, position)).collect();
         self.check_with(case, &specs, &facts)
     }
 
-    /// [`Support::check`] for a caller that has the specs of the values and the facts of the nodes.
-    ///
-    /// # Errors
-    /// The first thing that the implementation lacks.
-    pub fn check_with(&self, case: &Case, specs: &[Spec], facts: &[Facts]) -> Result<(), String> {
+    fn check_with(&self, case: &Case, specs: &[Spec], facts: &[Facts]) -> Result<(), String> {
         lacks(case.upstream.is_some() && !self.backward, || "the backward pass".into())?;
         lacks(self.max_nodes.is_some_and(|most| case.nodes.len() > most), || "this many nodes".into())?;
         specs.iter().try_for_each(|spec| self.check_spec(spec))?;

@@ -13,7 +13,7 @@ use crate::{DType, Element, with_element};
 pub type Shape = SmallVec<[usize; 6]>;
 
 /// What is known of a value before it is computed.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Spec {
     /// The element type.
@@ -22,23 +22,35 @@ pub struct Spec {
     pub shape: Shape,
 }
 
+/// A derived one would copy the lengths one by one.
+impl Clone for Spec {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self::new(self.dtype, &self.shape)
+    }
+}
+
 impl Spec {
     /// A spec of this type and shape.
+    #[inline]
     pub fn new(dtype: DType, shape: &[usize]) -> Self {
         Self { dtype, shape: Shape::from_slice(shape) }
     }
 
     /// The number of axes.
+    #[inline]
     pub fn rank(&self) -> usize {
         self.shape.len()
     }
 
     /// The number of elements, or `usize::MAX` if that overflows.
+    #[inline]
     pub fn elements(&self) -> usize {
         elements(&self.shape)
     }
 }
 
+#[inline]
 pub(crate) fn elements(shape: &[usize]) -> usize {
     shape.iter().fold(1, |count: usize, &len| count.saturating_mul(len))
 }
@@ -112,26 +124,31 @@ impl Tensor {
     }
 
     /// The element type and shape.
+    #[inline]
     pub fn spec(&self) -> &Spec {
         &self.spec
     }
 
     /// The element type.
+    #[inline]
     pub fn dtype(&self) -> DType {
         self.spec.dtype
     }
 
     /// The lengths of the axes.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.spec.shape
     }
 
     /// The number of axes.
+    #[inline]
     pub fn rank(&self) -> usize {
         self.spec.rank()
     }
 
     /// The number of elements.
+    #[inline]
     pub fn len(&self) -> usize {
         self.spec.elements()
     }

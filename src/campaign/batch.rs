@@ -121,7 +121,6 @@ impl<'a> Job<'a> {
         let batch: Vec<&Case> = cases.iter().map(|(_, _, case)| case).collect();
         let outcomes: Vec<_> = stream.members.iter().map(|&member| self.instances[member].run_batch(&batch)).collect();
         for (at, &(step, is_twin, ref case)) in cases.iter().enumerate() {
-            coverage.record(case);
             // Members that round alike stand next to each other, and share the reference's result.
             let mut shared: Option<(crate::Arithmetic, Judge, bool)> = None;
             for (&member, outcomes) in stream.members.iter().zip(&outcomes) {
@@ -138,6 +137,7 @@ impl<'a> Job<'a> {
                     done.failures.push(Failed { implementation: member, step, is_twin, case: case.clone(), fault });
                 }
             }
+            shared.iter().for_each(|(_, judge, _)| coverage.record_with(case, judge.specs()));
         }
     }
 }

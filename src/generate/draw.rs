@@ -7,7 +7,7 @@ use crate::Shape;
 
 /// The source of every choice. A fuzzer's mutation of one byte changes one choice.
 pub(super) struct Draw<'a> {
-    bytes: Unstructured<'a>,
+    bytes: &'a [u8],
     /// Seeded from the bytes. It gives tensor data, and the choices after the bytes have run out.
     pub bulk: Rng,
 }
@@ -15,7 +15,7 @@ pub(super) struct Draw<'a> {
 impl<'a> Draw<'a> {
     pub fn new(mut bytes: Unstructured<'a>) -> Self {
         let bulk = Rng::with_seed(bytes.arbitrary().unwrap_or_default());
-        Self { bytes, bulk }
+        Self { bytes: bytes.take_rest(), bulk }
     }
 
     /// A number in `0..count`; 0 if there is none.
@@ -24,13 +24,17 @@ impl<'a> Draw<'a> {
         if count <= 1 {
             return 0;
         }
-        match self.bytes.bytes(2) {
-            Ok(&[high, low]) if count <= 1 << 12 => (usize::from(u16::from_be_bytes([high, low])) * count) >> 16,
-            _ => self.bulk.u64(..count as u64) as usize,
+        if let Some((pair, rest)) = self.bytes.split_first_chunk() {
+            self.bytes = rest;
+            if count <= 1 << 12 {
+                return (usize::from(u16::from_be_bytes(*pair)) * count) >> 16;
+            }
         }
+        self.bulk.u64(..count as u64) as usize
     }
 
     /// A number in `low..=high`; `low` if there is none.
+    #[inline]
     pub fn between(&mut self, low: usize, high: usize) -> usize {
         low + self.below((high + 1).saturating_sub(low))
     }

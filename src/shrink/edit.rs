@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use crate::internal::{ravel, unravel};
 use crate::{Arithmetic, Case, DType, Input, Judge, Node, Op, Shape, Spec, Tensor};
 
 /// A place that holds a length.
@@ -40,21 +39,24 @@ pub(crate) fn window(tensor: &Tensor, shape: &[usize], skip: &[usize]) -> Tensor
     if tensor.is_empty() {
         return counting(tensor.dtype(), shape);
     }
-    let source = |at| {
-        let index: Shape = unravel(at, shape)
-            .iter()
-            .zip(skip)
-            .zip(tensor.shape())
-            .map(|((step, skip), len)| (step + skip) % len)
-            .collect();
-        ravel(&index, tensor.shape())
-    };
-    tensor.take(shape, &(0..shape.iter().product()).map(source).collect::<Vec<_>>())
+    let mut positions = vec![0];
+    for ((&len, &skip), &old) in shape.iter().zip(skip).zip(tensor.shape()) {
+        let steps: Vec<usize> = (0..len).map(|step| (step + skip) % old).collect();
+        let mut longer = Vec::with_capacity(positions.len() * len);
+        positions.iter().for_each(|start| longer.extend(steps.iter().map(|step| start * old + step)));
+        positions = longer;
+    }
+    tensor.take(shape, &positions)
 }
 
 /// 1, 2, 3, … in floats, which tells the elements apart at a glance; zeros in other types.
 pub(crate) fn counting(dtype: DType, shape: &[usize]) -> Tensor {
-    from_fn(dtype, shape, |at| if dtype.is_float() { (at % 251 + 1) as f64 } else { 0.0 })
+    from_fn(dtype, shape, |at| counted(dtype, at))
+}
+
+/// One element of [`counting`].
+pub(crate) fn counted(dtype: DType, at: usize) -> f64 {
+    if dtype.is_float() { (at % 251 + 1) as f64 } else { 0.0 }
 }
 
 pub(crate) fn from_fn(dtype: DType, shape: &[usize], value: impl FnMut(usize) -> f64) -> Tensor {
@@ -118,8 +120,8 @@ pub(crate) fn with_dtype(case: &Case, dtype: DType) -> Case {
     case
 }
 
-/// The case without the values that its last node does not need, and with plain names.
-pub(crate) fn pruned(case: &Case) -> Case {
+/// The case without the values that its last node does not need.
+pub(crate) fn pruned(case: Case) -> Case {
     let first = case.inputs.len();
     let mut needed = vec![false; first + case.nodes.len()];
     needed[first + case.nodes.len() - 1] = true;
@@ -128,13 +130,17 @@ pub(crate) fn pruned(case: &Case) -> Case {
             node.args.iter().for_each(|&arg| needed[arg] = true);
         }
     }
+    if needed.iter().all(|&kept| kept) {
+        return case;
+    }
     let renumbered = |value: usize| needed[..value].iter().filter(|&&kept| kept).count();
-    let inputs = case.inputs.iter().zip(&needed).filter(|&(_, &kept)| kept).map(|(input, _)| input.clone());
-    let nodes = case.nodes.iter().zip(&needed[first..]).filter(|&(_, &kept)| kept);
-    let nodes = nodes.map(|(node, _)| {
-        Node::new(node.name.clone(), node.op.clone(), &node.args.iter().map(|&arg| renumbered(arg)).collect::<Vec<_>>())
+    let inputs = case.inputs.into_iter().zip(&needed).filter(|&(_, &kept)| kept).map(|(input, _)| input);
+    let nodes = case.nodes.into_iter().zip(&needed[first..]).filter(|&(_, &kept)| kept);
+    let nodes = nodes.map(|(mut node, _)| {
+        node.args.iter_mut().for_each(|arg| *arg = renumbered(*arg));
+        node
     });
-    Case::new(inputs.collect(), nodes.collect(), case.upstream.clone())
+    Case::new(inputs.collect(), nodes.collect(), case.upstream)
 }
 
 /// Adds an input, and gives its number.
@@ -193,8 +199,8 @@ pub(crate) fn index_limits(case: &Case, specs: &[Spec], node: &Node) -> Option<(
 
 /// A convolution's channels follow from its weight and its groups.
 fn fit_channels(case: &mut Case, position: usize) -> Option<()> {
+    let groups = case.nodes[position].op.attr("group")?.as_u64().filter(|&groups| groups > 0)? as usize;
     let node = case.nodes[position].clone();
-    let groups = node.op.attr("group")?.as_u64().filter(|&groups| groups > 0)? as usize;
     let weight = case.inputs.get(*node.args.get(1)?)?.tensor.shape();
     let (whole, grouped) = (weight.first()?.next_multiple_of(groups), weight.get(1)? * groups);
     let (inputs, outputs) = if matches!(node.op, Op::Conv(_)) { (grouped, whole) } else { (whole, grouped) };
@@ -210,15 +216,13 @@ fn fit_channels(case: &mut Case, position: usize) -> Option<()> {
 fn fit_reshape(case: &mut Case, position: usize) -> Option<()> {
     let Op::Reshape(attrs) = &case.nodes[position].op else { return None };
     let operand = *case.nodes[position].args.first()?;
-    let specs = Case::new(case.inputs.clone(), case.nodes[..position].to_vec(), None).specs().ok();
-    let elements =
-        case.inputs.get(operand).map(|input| input.tensor.len()).or_else(|| Some(specs?.get(operand)?.elements()))?;
+    let elements = case.specs_so_far().0.get(operand)?.elements();
     (attrs.shape.iter().fold(1, |count: i64, &len| count.saturating_mul(len)) != elements as i64)
         .then(|| set(&mut case.nodes[position].op, "shape", vec![elements].into()))
 }
 
 /// Mends what follows from an edit: channels, reshapes, indices and the upstream gradient. `None` if the case is invalid all the same.
-pub(crate) fn refit(case: &Case) -> Option<Case> {
+pub(crate) fn refit(case: Case) -> Option<Case> {
     let mut case = pruned(case);
     let upstream = case.upstream.take();
     for position in 0..case.nodes.len() {
@@ -239,6 +243,9 @@ pub(crate) fn refit(case: &Case) -> Option<Case> {
     let output = specs.last()?;
     let wanted = output.dtype.is_float() && case.inputs.iter().any(|input| input.grad);
     case.upstream = upstream.filter(|_| wanted).map(|old| {
+        if old.spec() == output {
+            return old;
+        }
         let same_rank = old.rank() == output.rank();
         let old = if same_rank { old } else { old.take(&[old.len()], &(0..old.len()).collect::<Vec<_>>()) };
         let fitted = if same_rank {
@@ -246,7 +253,7 @@ pub(crate) fn refit(case: &Case) -> Option<Case> {
         } else {
             window(&old, &[output.elements()], &[0])
         };
-        from_fn(output.dtype, &output.shape, |at| fitted.get(at))
+        Tensor::from_f64(output.dtype, &output.shape, &fitted.to_vec())
     });
     let backward = case.upstream.is_some();
     case.inputs.iter_mut().for_each(|input| input.grad &= backward);

@@ -40,9 +40,9 @@ pub(crate) fn shrink(case: &Case, mut test: impl FnMut(&Case) -> Step) -> Case {
             offer_candidates(&current, &mut |candidate| {
                 effort = effort.saturating_sub(candidate.input_elements() + 32);
                 let candidate = if cause.is_some() {
-                    Some(edit::pruned(&candidate)).filter(|pruned| invalid(pruned) == cause)
+                    Some(edit::pruned(candidate)).filter(|pruned| invalid(pruned) == cause)
                 } else {
-                    edit::refit(&candidate)
+                    edit::refit(candidate)
                 };
                 let Some((simpler, candidate)) = candidate.map(|case| (complexity(&case), case)) else {
                     return effort == 0;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::edit::counting;
+use super::edit::counted;
 use crate::{Case, Op, Tensor};
 
 /// Compared from the front. What may be a cause (sharing, gradients, attributes) comes before size,
@@ -14,32 +14,24 @@ const NEUTRAL: [&str; 11] =
     ["axis", "axes", "sizes", "shape", "perm", "repeats", "starts", "ends", "kernel_shape", "output_size", "to"];
 
 pub(crate) fn complexity(case: &Case) -> Complexity {
-    let specs = case.specs().unwrap_or_else(|_| case.inputs.iter().map(|input| input.tensor.spec().clone()).collect());
+    let (specs, _) = case.specs_so_far();
     let uses: usize = case.nodes.iter().map(|node| node.args.len()).sum();
     let shared = (uses + 1).saturating_sub(case.inputs.len() + case.nodes.len());
-    let attrs = || {
-        case.nodes
-            .iter()
-            .flat_map(|node| node.op.stated_attrs().into_iter().map(move |(name, value)| (&node.op, name, value)))
-    };
-    let special = |(op, name, value): &(&Op, &str, Value)| {
-        !NEUTRAL.contains(name) && Op::named(op.name()).is_ok_and(|plain| plain.attr(name).as_ref() != Some(value))
-    };
+    let (mut special, mut attrs) = (0, 0);
+    for op in case.nodes.iter().map(|node| &node.op) {
+        for (name, value) in op.stated_attrs() {
+            special += usize::from(!NEUTRAL.contains(&name) && !op.is_default(name));
+            let choice = op.attr_choices(name).iter().position(|choice| *choice == value);
+            attrs += 1 + choice.unwrap_or_else(|| attr_cost(&value));
+        }
+    }
     [
         case.nodes.len() * 1024 + uses * 32 + shared,
         usize::from(case.upstream.is_some()),
-        attrs().filter(special).count() + specs.iter().filter(|spec| spec.elements() == 0).count(),
+        special + specs.iter().filter(|spec| spec.elements() == 0).count(),
         case.input_elements(),
         specs.iter().map(|spec| spec.elements() + spec.shape.iter().map(|len| len + 1).sum::<usize>()).sum(),
-        attrs()
-            .map(|(op, name, value)| {
-                1 + op
-                    .attr_choices(name)
-                    .iter()
-                    .position(|choice| *choice == value)
-                    .unwrap_or_else(|| attr_cost(&value))
-            })
-            .sum(),
+        attrs,
         specs.iter().map(|spec| spec.dtype as usize).sum::<usize>()
             + case.nodes.iter().map(|node| op_cost(&node.op)).sum::<usize>(),
         case.inputs
@@ -76,15 +68,17 @@ fn number_cost(value: f64) -> usize {
     if !value.is_finite() {
         return 4000 + usize::from(!value.is_nan()) + usize::from(value < 0.0);
     }
-    let bits = (0..60).find(|&bits| (value * 2f64.powi(bits)).fract() == 0.0).unwrap_or(60) as usize;
-    2 * (value.abs().min(200.0).ceil() as usize + value.abs().max(1.0).log2() as usize)
-        + 8 * bits
+    // The bits after the binary point, from the place of the last one that is set.
+    let (exponent, mantissa) = ((value.to_bits() >> 52 & 0x7ff) as i64 - 1023, value.to_bits() | 1 << 52);
+    let bits = if value == 0.0 { 0 } else { (52 - exponent - i64::from(mantissa.trailing_zeros())).clamp(0, 60) };
+    2 * (value.abs().min(200.0).ceil() as usize + exponent.max(0) as usize)
+        + 8 * bits as usize
         + 5 * usize::from(value.is_sign_negative())
 }
 
 fn data_cost(tensor: &Tensor, is_upstream: bool) -> usize {
     let values = tensor.to_vec::<f64>();
-    match *tensor == counting(tensor.dtype(), tensor.shape()) {
+    match values.iter().enumerate().all(|(at, &value)| value == counted(tensor.dtype(), at)) {
         _ if is_upstream && values.iter().all(|&value| value == 1.0) => 0,
         true => 1,
         false => {

@@ -194,11 +194,7 @@ const AFTER: &str = " after another case";
 pub(crate) type Profile = Vec<(&'static str, Facts)>;
 
 pub(crate) fn profile(case: &Case) -> Profile {
-    // An invalid case has specs up to its bad node.
-    let valid = (1..=case.nodes.len())
-        .rev()
-        .find_map(|count| Case::new(case.inputs.clone(), case.nodes[..count].to_vec(), None).specs().ok());
-    let specs = valid.unwrap_or_else(|| case.inputs.iter().map(|input| input.tensor.spec().clone()).collect());
+    let (specs, _) = case.specs_so_far();
     case.nodes
         .iter()
         .enumerate()

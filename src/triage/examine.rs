@@ -74,7 +74,7 @@ impl<'a> Examiner<'a> {
         let mut rng = fastrand::Rng::with_seed(0);
         (0..case.nodes.len()).find_map(|position| {
             let front = Case::new(case.inputs.clone(), case.nodes[..=position].to_vec(), case.upstream.clone());
-            let mut alone = edit::refit(&edit::materialized(&front, &(0..position).collect::<Vec<_>>(), &values))?;
+            let mut alone = edit::refit(edit::materialized(&front, &(0..position).collect::<Vec<_>>(), &values))?;
             if position + 1 < case.nodes.len() {
                 alone.upstream = alone.upstream.map(|upstream| edit::ordinary(upstream.spec(), &mut rng));
             }

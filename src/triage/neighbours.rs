@@ -33,7 +33,7 @@ impl<'a> Neighbours<'a> {
         let from_fresh = self.centre.nodes.len() == 1 && self.rng.u8(..4) == 0;
         let mut case = if from_fresh { self.restyled()? } else { self.centre.clone() };
         for _ in 0..self.rng.usize(usize::from(!from_fresh)..=3) {
-            case = (0..4).find_map(|_| edit::refit(&self.edit(&case)?).filter(|edited| *edited != case))?;
+            case = (0..4).find_map(|_| edit::refit(self.edit(&case)?).filter(|edited| *edited != case))?;
         }
         let refill = self.rng.u8(..10) < if self.needs_its_data { 2 } else { 9 };
         let case = if refill { edit::refilled(&case, &mut self.rng) } else { case };
@@ -52,7 +52,7 @@ impl<'a> Neighbours<'a> {
         let dtype = self.centre.inputs.iter().map(|input| input.tensor.dtype()).find(|dtype| dtype.is_float())?;
         case.inputs.iter_mut().for_each(|input| input.grad = input.tensor.dtype().is_float());
         case.upstream = self.centre.upstream.clone();
-        edit::refit(&edit::with_dtype(&case, dtype))
+        edit::refit(edit::with_dtype(&case, dtype))
     }
 
     fn edit(&mut self, case: &Case) -> Option<Case> {

@@ -103,7 +103,7 @@ impl Examiner<'_> {
                     attrs
                         .iter()
                         .try_for_each(|(name, value)| twin.nodes.get_mut(*position)?.op.set_attr(name, value).ok())?;
-                    vec![crate::shrink::edit::refit(&twin)?]
+                    vec![crate::shrink::edit::refit(twin)?]
                 }
                 None => earlier.clone(),
             };

@@ -11,7 +11,7 @@ use crate::{Invalid, MAX_ELEMENTS, Shape, Spec};
 pub fn axis(stated: i64, rank: usize) -> Result<usize, Invalid> {
     let signed = rank as i64;
     require!((-signed..signed).contains(&stated), "axis {stated} is out of range for rank {rank}");
-    Ok(stated.rem_euclid(signed) as usize)
+    Ok(if stated < 0 { stated + signed } else { stated } as usize)
 }
 
 /// Distinct axes counted from the front; all of them if none are stated.

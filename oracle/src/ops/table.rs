@@ -256,6 +256,11 @@ impl Op {
         self.attr_position(name).map(|at| self.attrs().get(at))
     }
 
+    /// Whether it has this attribute, at its default.
+    pub fn is_default(&self, name: &str) -> bool {
+        self.attr_position(name).is_some_and(|at| self.attrs().is_default(at))
+    }
+
     /// Every value of an attribute that is a keyword or a flag; none for any other.
     pub fn attr_choices(&self, name: &str) -> Vec<Value> {
         let choices = self.attr_position(name).map_or(&[][..], |at| self.attrs().choices(at));

@@ -1,6 +1,6 @@
 //! A tensor of balls.
 
-use super::{Ball, Wide};
+use super::{Ball, Plain, Wide};
 use crate::{Arithmetic, DType, Spec, Tensor};
 
 #[derive(Clone, Debug)]
@@ -16,8 +16,16 @@ pub(crate) struct Balls {
 #[derive(Clone, Debug)]
 pub(crate) enum Store {
     Exact(Vec<f64>),
-    Plain { mid: Vec<f64>, rad: Vec<f64>, mag: Vec<f64> },
+    Plain(Plain),
     Full(Vec<Ball>),
+}
+
+/// The values as f64, and whether all are finite.
+#[inline(always)]
+fn widened(values: &[f32]) -> (Vec<f64>, bool) {
+    let mut wide = Vec::with_capacity(values.len());
+    wide.extend(values.iter().map(|&value| f64::from(value)));
+    (wide, values.iter().fold(0, |most, value| value.abs().to_bits().max(most)) < f32::INFINITY.to_bits())
 }
 
 impl Balls {
@@ -36,13 +44,16 @@ impl Balls {
         if let Some(integers) = tensor.as_slice::<i64>().filter(|all| all.iter().any(|v| v.unsigned_abs() > 1 << 53)) {
             return Self::new(spec, integers.iter().map(|&value| Ball::exact(Wide::from_i64(value))));
         }
-        let values: Vec<f64> = super::vectorized(
+        let (values, is_finite): (Vec<f64>, _) = super::vectorized(
             #[inline(always)]
-            || tensor.to_vec(),
+            || match tensor.as_slice::<f32>() {
+                Some(values) => widened(values),
+                None => (tensor.to_vec(), tensor.is_finite()),
+            },
         );
         let min_normal = spec.dtype.min_normal();
         let flushed = |value: f64| arithmetic.flushes_subnormals && value != 0.0 && value.abs() < min_normal;
-        if tensor.is_finite() && !(arithmetic.flushes_subnormals && values.iter().any(|&value| flushed(value))) {
+        if is_finite && !(arithmetic.flushes_subnormals && values.iter().any(|&value| flushed(value))) {
             return Self { spec, store: Store::Exact(values), terms: 1 };
         }
         let ball = |value: f64| match Ball::exact(value) {
@@ -69,7 +80,7 @@ impl Balls {
     pub fn get(&self, at: usize) -> Ball {
         match &self.store {
             Store::Exact(values) => Ball { mid: values[at].into(), rad: 0.0, mag: values[at].abs(), wild: false },
-            Store::Plain { mid, rad, mag } => Ball { mid: mid[at].into(), rad: rad[at], mag: mag[at], wild: false },
+            Store::Plain(plain) => plain.get(at),
             Store::Full(balls) => balls[at],
         }
     }
@@ -82,6 +93,14 @@ impl Balls {
         match &self.store {
             Store::Full(balls) => balls.iter().all(|ball| ball.is_tame()),
             _ => true,
+        }
+    }
+
+    #[inline(always)]
+    pub fn are_exact_integers(&self) -> bool {
+        match &self.store {
+            Store::Exact(values) => values.iter().all(|value| value.trunc() == *value),
+            _ => self.iter().all(Ball::is_exact_integer),
         }
     }
 

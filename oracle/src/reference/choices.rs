@@ -45,6 +45,9 @@ pub(crate) enum Open {
 pub(crate) struct Choices {
     pub fixed: BTreeMap<Decision, usize>,
     pub open: Open,
+    /// Lets an op save work by giving smaller radii than it must, or by noting fewer decisions.
+    /// An answer that passes is then right, but one that fails may be right too.
+    pub hasty: bool,
 }
 
 impl Choices {

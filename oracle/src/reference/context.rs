@@ -1,5 +1,7 @@
 //! What an op's reference can ask of the evaluation around it.
 
+use std::any::Any;
+
 use super::{Ball, Balls, Choices, Decision, Member, Rounding, Tie};
 use crate::{Arithmetic, Case, DType};
 
@@ -38,11 +40,29 @@ pub(crate) struct Context<'a> {
     /// The decisions met that [`Context::choices`] does not fix.
     pub met: Vec<Decision>,
     pub shares: Vec<Share>,
+    /// Set by an op that has made use of [`Choices::hasty`].
+    pub hastened: bool,
+    /// What forward passes have left for their backward passes, with the position of each one's node.
+    kept: Vec<(usize, Box<dyn Any>)>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(case: &'a Case, arithmetic: &'a Arithmetic, choices: &'a Choices, tracked: &'a [bool]) -> Self {
-        Self { case, arithmetic, choices, tracked, node: 0, sources: Vec::new(), met: Vec::new(), shares: Vec::new() }
+        let (sources, met, shares, kept) = Default::default();
+        Self { case, arithmetic, choices, tracked, node: 0, sources, met, shares, hastened: false, kept }
+    }
+
+    /// Leaves something for this node's backward pass, if it has one.
+    pub fn keep(&mut self, work: Box<dyn Any>) {
+        if self.tracked[self.case.inputs.len() + self.node] {
+            self.kept.push((self.node, work));
+        }
+    }
+
+    /// What this node's forward pass has left.
+    pub fn take_kept<T: Any>(&mut self) -> Option<Box<T>> {
+        let at = self.kept.iter().position(|(node, _)| *node == self.node)?;
+        self.kept.swap_remove(at).1.downcast().ok()
     }
 
     pub fn rounding(&self, dtype: DType) -> Rounding {

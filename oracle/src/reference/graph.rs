@@ -13,6 +13,8 @@ pub(crate) struct Evaluation {
     /// Gradients that [`Evaluation::grads`] holds in equal parts, but that may be divided otherwise.
     pub shares: Vec<Share>,
     pub met: Vec<Decision>,
+    /// Whether an op has made use of [`Choices::hasty`].
+    pub hastened: bool,
 }
 
 impl Evaluation {
@@ -21,16 +23,23 @@ impl Evaluation {
     }
 }
 
-/// Evaluates a case that has passed [`Case::specs`].
-pub(crate) fn evaluate(case: &Case, arithmetic: &Arithmetic, choices: &Choices) -> Result<Evaluation, Invalid> {
+/// Evaluates a valid case, whose [`Case::specs`] are `specs`.
+pub(crate) fn evaluate(
+    case: &Case,
+    specs: &[Spec],
+    arithmetic: &Arithmetic,
+    choices: &Choices,
+) -> Result<Evaluation, Invalid> {
     let tracked = case.tracked();
     let mut cx = Context::new(case, arithmetic, choices, &tracked);
     let mut values = Vec::with_capacity(tracked.len());
     values.extend(case.inputs.iter().map(|input| Balls::load(&input.tensor, arithmetic)));
     for (position, node) in case.nodes.iter().enumerate() {
         cx.node = position;
-        let result =
-            forward(&mut cx, &node.op, &operands(&values, &node.args)).map_err(|invalid| invalid.at(position, node))?;
+        // A length that is decided the other way changes the shapes after it.
+        let out = choices.fixed.is_empty().then(|| &specs[values.len()]);
+        let result = forward(&mut cx, &node.op, &operands(&values, &node.args), out)
+            .map_err(|invalid| invalid.at(position, node))?;
         values.push(result);
     }
     // The shapes differ only where a length was decided the other way.
@@ -38,16 +47,18 @@ pub(crate) fn evaluate(case: &Case, arithmetic: &Arithmetic, choices: &Choices) 
         case.upstream.as_ref().filter(|upstream| Some(upstream.spec()) == values.last().map(|output| &output.spec));
     let grads =
         upstream.map_or_else(Vec::new, |upstream| backward(&mut cx, &values, Balls::load(upstream, arithmetic)));
-    Ok(Evaluation { values, grads, shares: cx.shares, met: cx.met })
+    Ok(Evaluation { values, grads, shares: cx.shares, met: cx.met, hastened: cx.hastened })
 }
 
 fn operands<'a>(values: &'a [Balls], args: &[usize]) -> SmallVec<[&'a Balls; 3]> {
     args.iter().map(|&arg| &values[arg]).collect()
 }
 
-fn forward(cx: &mut Context, op: &Op, args: &[&Balls]) -> Result<Balls, Invalid> {
-    let specs: SmallVec<[&Spec; 3]> = args.iter().map(|arg| &arg.spec).collect();
-    let out = op.infer(&specs)?;
+fn forward(cx: &mut Context, op: &Op, args: &[&Balls], out: Option<&Spec>) -> Result<Balls, Invalid> {
+    let out = match out {
+        Some(out) => out.clone(),
+        None => op.infer(&args.iter().map(|arg| &arg.spec).collect::<SmallVec<[_; 3]>>())?,
+    };
     op.with_definition(|op| {
         let sources = op.sources(args, &out)?;
         let result = match &sources {

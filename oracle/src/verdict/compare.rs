@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 
+use pulp::{Simd, WithSimd};
+
 use super::shares::Shares;
 use super::{Class, Fault, Mismatch, Tally};
 use crate::ops::shapes;
-use crate::reference::{Ball, Balls, Evaluation, Store, Wide, vectorized};
+use crate::reference::{Ball, Balls, Evaluation, Plain, Store, Wide, gathered, vectorized};
 use crate::{Answer, Case, DType, Tensor};
 
 /// An element is not judged if its bound is over this share of the largest magnitude in its tensor.
@@ -27,46 +29,51 @@ pub(super) fn wide_values(tensor: &Tensor) -> Vec<Wide> {
     }
 }
 
-/// Whether all is right, for the stores that hold only finite values.
-fn all_within(expected: &Balls, actual: &Tensor, tally: &mut Tally) -> bool {
-    // Floats that are not negative order as their bits do, with NaN last, and integer maxima vectorize.
+/// The comparison with a [`Plain`], in its own layout.
+struct Within<'a, T>(&'a Plain, &'a [T]);
+
+impl<T: Copy + Into<f64>> WithSimd for Within<'_, T> {
+    /// The worst error as a share of its bound, if all are right and all are judged.
+    type Output = Option<f64>;
+
     #[inline(always)]
-    fn largest(values: impl Iterator<Item = f32>) -> f32 {
-        f32::from_bits(values.fold(0, |most, value| most.max(value.abs().to_bits())))
+    fn with_simd<S: Simd>(self, simd: S) -> Option<f64> {
+        let (Self(expected, actual), zero) = (self, simd.splat_f64s(0.0));
+        let (least, blocks) = (simd.splat_f64s(f64::MIN_POSITIVE), expected.blocks);
+        let (mut wrong, mut worst, mut largest, mut widest) = (zero, zero, zero, zero);
+        for group in 0..blocks.groups::<S>() {
+            let actual = blocks.slices::<S, _>(group, actual);
+            for (at, &[mid, mag, rad]) in expected.cells::<S>()[group * blocks.len..][..blocks.len].iter().enumerate() {
+                let error = simd.abs_f64s(simd.sub_f64s(gathered::<S>(|lane| actual[lane][at].into()), mid));
+                wrong = simd.select_f64s(simd.less_than_or_equal_f64s(error, rad), wrong, least);
+                worst = simd.max_f64s(worst, simd.div_f64s(error, simd.max_f64s(rad, least)));
+                (largest, widest) = (simd.max_f64s(largest, mag), simd.max_f64s(widest, rad));
+            }
+        }
+        let is_judged = simd.reduce_max_f64s(widest) <= WIDEST * simd.reduce_max_f64s(largest);
+        (simd.reduce_max_f64s(wrong) == 0.0 && is_judged).then_some(simd.reduce_max_f64s(worst))
     }
-    #[inline(always)]
-    fn within<T: Copy + Into<f64>>(store: &Store, actual: &[T], tally: &mut Tally) -> bool {
+}
+
+/// A quick look, for the stores that hold only finite values: true if all is right and all is judged.
+fn all_within(expected: &Balls, actual: &Tensor, tally: &mut Tally) -> bool {
+    fn within<T: Copy + Into<f64>>(store: &Store, actual: &[T]) -> Option<f64> {
         match store {
-            Store::Exact(values) => {
-                values.iter().zip(actual).fold(true, |all, (&value, &got)| all & (value == got.into()))
-            }
-            Store::Plain { mid, rad, mag } => {
-                let errors =
-                    || mid.iter().zip(rad).zip(actual).map(|((&mid, &rad), &got)| ((got.into() - mid).abs(), rad));
-                if !errors().fold(true, |all, (error, rad)| all & (error <= rad)) {
-                    return false;
-                }
-                let widest = WIDEST * f64::from(largest(mag.iter().map(|&mag| mag as f32)));
-                tally.not_judged += rad.iter().map(|&rad| u64::from(rad > widest)).sum::<u64>();
-                tally.worst = tally
-                    .worst
-                    .max(largest(errors().map(|(error, rad)| error as f32 / (rad as f32 + f32::MIN_POSITIVE))).into());
-                true
-            }
-            Store::Full(_) => false,
+            Store::Exact(values) => vectorized(
+                #[inline(always)]
+                || values.iter().zip(actual).fold(true, |all, (&value, &got)| all & (value == got.into())),
+            )
+            .then_some(0.0),
+            Store::Plain(plain) => plain.blocks.dispatch(Within(plain, actual)),
+            Store::Full(_) => None,
         }
     }
-    match actual.as_slice::<f32>() {
-        _ if matches!(expected.store, Store::Full(_)) || actual.dtype() == DType::I64 => false,
-        Some(values) => vectorized(
-            #[inline(always)]
-            || within(&expected.store, values, tally),
-        ),
-        None => vectorized(
-            #[inline(always)]
-            || within(&expected.store, &actual.to_vec::<f64>(), tally),
-        ),
-    }
+    let worst = match actual.as_slice::<f32>() {
+        _ if matches!(expected.store, Store::Full(_)) || actual.dtype() == DType::I64 => None,
+        Some(values) => within(&expected.store, values),
+        None => within(&expected.store, &actual.to_vec::<f64>()),
+    };
+    worst.inspect(|&worst| tally.worst = tally.worst.max(worst)).is_some()
 }
 
 /// The worst element of a tensor of the right shape, if any is wrong and not `excused`.

@@ -25,7 +25,7 @@ impl Judge<'_> {
     /// # Errors
     /// If the case is invalid, or has no such element.
     pub fn explain(&self, gradient_of: Option<&str>, index: &[usize]) -> Result<Vec<String>, String> {
-        let expected = self.expected.as_ref().map_err(|invalid| format!("the case is invalid: {invalid}"))?;
+        let expected = self.expected().map_err(|invalid| format!("the case is invalid: {invalid}"))?;
         let find = |name: &str| {
             let input = self
                 .case
@@ -131,10 +131,11 @@ impl Judge<'_> {
 /// The derivatives of one element of the output.
 fn derivatives(case: &mut Case, at: usize) -> Vec<Option<Balls>> {
     case.upstream = None;
-    let Some(output) = case.specs().ok().and_then(|mut specs| specs.pop()) else { return Vec::new() };
+    let specs = case.specs().unwrap_or_default();
+    let Some(output) = specs.last() else { return Vec::new() };
     let one_hot: Vec<f64> = (0..output.elements()).map(|other| f64::from(other == at)).collect();
     case.upstream = Some(Tensor::from_f64(output.dtype, &output.shape, &one_hot));
-    evaluate(case, &Arithmetic::default(), &Choices::default())
+    evaluate(case, &specs, &Arithmetic::default(), &Choices::default())
         .map_or_else(|_| Vec::new(), |evaluation| evaluation.grads)
 }
 

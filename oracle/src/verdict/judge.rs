@@ -1,5 +1,7 @@
 //! The reference's answer to one case, and its verdicts on others.
 
+use std::sync::OnceLock;
+
 use super::compare::{compare, wide_values};
 use super::shares::Shares;
 use super::sides::Search;
@@ -7,7 +9,7 @@ use super::{Class, Fault, Tally, Verdict};
 use crate::file::tensors::{push, push_floats, push_list};
 use crate::ops::{PaddingMode, SampleMode};
 use crate::reference::{Ball, Balls, Choices, Evaluation, Tie, evaluate};
-use crate::{Answer, Arithmetic, Case, DType, Failure, Invalid, Op, Tensor, Width};
+use crate::{Answer, Arithmetic, Case, DType, Failure, Invalid, Op, Spec, Tensor, Width};
 
 /// The right answer to one case, with the bounds for one [`Arithmetic`].
 ///
@@ -25,30 +27,56 @@ use crate::{Answer, Arithmetic, Case, DType, Failure, Invalid, Op, Tensor, Width
 pub struct Judge<'a> {
     pub(super) case: &'a Case,
     arithmetic: Arithmetic,
-    pub(super) expected: Result<Evaluation, Invalid>,
+    /// Empty if the shapes or attributes are invalid.
+    specs: Vec<Spec>,
+    /// Made in haste: it is enough to pass most right answers.
+    first: Result<Evaluation, Invalid>,
+    /// Made without haste when it is needed, if that makes a difference.
+    thorough: OnceLock<Result<Evaluation, Invalid>>,
 }
 
 impl<'a> Judge<'a> {
     /// Evaluates the reference on `case`.
     pub fn new(case: &'a Case, arithmetic: &Arithmetic) -> Self {
-        let expected = case.specs().and_then(|_| evaluate(case, arithmetic, &Choices::default()));
-        Self { case, arithmetic: *arithmetic, expected }
+        let (specs, first) = match case.specs() {
+            Ok(specs) => {
+                let first = evaluate(case, &specs, arithmetic, &Choices { hasty: true, ..Choices::default() });
+                (specs, first)
+            }
+            Err(invalid) => (Vec::new(), Err(invalid)),
+        };
+        Self { case, arithmetic: *arithmetic, specs, first, thorough: OnceLock::new() }
+    }
+
+    /// The case must be valid.
+    pub(super) fn evaluate(&self, choices: &Choices) -> Result<Evaluation, Invalid> {
+        evaluate(self.case, &self.specs, &self.arithmetic, choices)
+    }
+
+    pub(super) fn expected(&self) -> Result<&Evaluation, &Invalid> {
+        match &self.first {
+            Ok(first) if first.hastened => self.thorough.get_or_init(|| self.evaluate(&Choices::default())).as_ref(),
+            first => first.as_ref(),
+        }
+    }
+
+    /// The type and shape of each value, as [`Case::specs`] gives them; none if that fails.
+    pub fn specs(&self) -> &[Spec] {
+        &self.specs
     }
 
     /// Why the case must be rejected, if it must.
     pub fn invalid(&self) -> Option<&Invalid> {
-        self.expected.as_ref().err()
+        self.first.as_ref().err()
     }
 
     /// Whether the case lies on a rounding decision for an output length.
     pub fn has_doubtful_length(&self) -> bool {
-        self.expected
-            .as_ref()
-            .is_ok_and(|expected| expected.met.iter().any(|decision| decision.tie == Some(Tie::Length)))
+        self.expected().is_ok_and(|expected| expected.met.iter().any(|decision| decision.tie == Some(Tie::Length)))
     }
 
     fn each(&self, convert: impl Fn(&Balls, Option<usize>) -> Tensor) -> Result<Answer, Invalid> {
-        let expected = self.expected.as_ref().map_err(Invalid::clone)?;
+        let expected = self.expected().map_err(Invalid::clone)?;
         let grads = expected.grads.iter().enumerate().map(|(input, grad)| Some(convert(grad.as_ref()?, Some(input))));
         Ok(Answer::new(convert(expected.output(), None), grads.collect()))
     }
@@ -66,7 +94,7 @@ impl<'a> Judge<'a> {
     /// # Errors
     /// If the case is invalid.
     pub fn bounds(&self) -> Result<Answer, Invalid> {
-        let shares = Shares::new(self.expected.as_ref().map_or(&[], |expected| &expected.shares));
+        let shares = Shares::new(self.expected().map_or(&[], |expected| &expected.shares));
         self.each(|balls, input| {
             let bound = |(at, ball): (usize, Ball)| {
                 let (low, high) = shares.leeway(input.map(|input| (input, at)).into_iter());
@@ -81,7 +109,7 @@ impl<'a> Judge<'a> {
     /// # Errors
     /// If the case is invalid.
     pub fn node_values(&self) -> Result<Vec<Tensor>, Invalid> {
-        let expected = self.expected.as_ref().map_err(Invalid::clone)?;
+        let expected = self.expected().map_err(Invalid::clone)?;
         Ok(expected.values[self.case.inputs.len()..].iter().map(|balls| values(balls).cast(balls.dtype())).collect())
     }
 
@@ -119,8 +147,12 @@ impl<'a> Judge<'a> {
     /// Judges by a second oracle's f64 values in place of the reference's. The bounds stay, and grow by
     /// what f64 arithmetic may lose. Ties and choices are still settled by the reference.
     pub fn use_values(&mut self, oracle: &Answer) {
-        let fine = evaluate(self.case, &Arithmetic::ieee(Width::F64, Width::F64), &Choices::default());
-        let (Ok(expected), Ok(fine)) = (&mut self.expected, fine) else { return };
+        let Ok(first) = &self.first else { return };
+        if first.hastened {
+            self.first = self.thorough.take().unwrap_or_else(|| self.evaluate(&Choices::default()));
+        }
+        let fine = evaluate(self.case, &self.specs, &Arithmetic::ieee(Width::F64, Width::F64), &Choices::default());
+        let (Ok(expected), Ok(fine)) = (&mut self.first, fine) else { return };
         let replace = |balls: &mut Balls, fine: &Balls, theirs: &Tensor| {
             if theirs.shape() == balls.shape() {
                 let merged = balls.iter().zip(fine.iter()).zip(wide_values(theirs)).map(|((ball, fine), mid)| {
@@ -147,7 +179,7 @@ impl<'a> Judge<'a> {
     /// # Errors
     /// What differs.
     pub fn reproduces(&self, stored: &Answer) -> Result<(), String> {
-        let expected = self.expected.as_ref().map_err(|invalid| format!("the case is invalid: {invalid}"))?;
+        let expected = self.expected().map_err(|invalid| format!("the case is invalid: {invalid}"))?;
         let loosened = |balls: &Balls, stored: Option<&Tensor>| {
             let stored = stored.filter(|stored| stored.shape() == balls.shape() && balls.dtype().is_float())?;
             let loosen = |(at, ball): (usize, Ball)| {
@@ -169,11 +201,10 @@ impl<'a> Judge<'a> {
             grads,
             shares: if whole { expected.shares.clone() } else { Vec::new() },
             met: Vec::new(),
+            hastened: false,
         };
         match compare(self.case, &loose, stored, &mut Tally::default()) {
-            Some(fault) if !Search::new(self.case, &self.arithmetic, stored).among_right_sides() => {
-                Err(fault.to_string())
-            }
+            Some(fault) if !Search::new(self, stored).among_right_sides() => Err(fault.to_string()),
             _ => Ok(()),
         }
     }
@@ -181,14 +212,20 @@ impl<'a> Judge<'a> {
     /// Judges what an implementation made of the case.
     pub fn verdict(&self, outcome: &Result<Answer, Failure>) -> Verdict {
         let fail = |class, message: &str| Verdict::Fail(Fault::new(class, message));
-        match (outcome, &self.expected) {
+        match (outcome, &self.first) {
             (Err(Failure::Unsupported(why) | Failure::Unavailable(why)), _) => Verdict::Unsupported(why.clone()),
             (Err(Failure::Crash(how)), _) => fail(Class::Crash, how),
             (Err(Failure::Timeout(how)), _) => fail(Class::Timeout, how),
             (Err(Failure::Error(message)), Ok(_)) => fail(Class::Error, message),
             (Err(Failure::Error(_)), Err(_)) => Verdict::Pass(Tally::default()),
             (Ok(_), Err(invalid)) => fail(Class::AcceptedInvalid, &format!("it gave a result, but {invalid}")),
-            (Ok(answer), Ok(expected)) => self.weigh(expected, answer),
+            (Ok(answer), Ok(first)) => {
+                let mut tally = Tally::default();
+                if first.hastened && compare(self.case, first, answer, &mut tally).is_none() {
+                    return Verdict::Pass(tally);
+                }
+                self.weigh(self.expected().unwrap_or(first), answer)
+            }
         }
     }
 
@@ -238,7 +275,7 @@ impl<'a> Judge<'a> {
     fn weigh(&self, expected: &Evaluation, answer: &Answer) -> Verdict {
         let mut tally = Tally::default();
         let Some(mut fault) = compare(self.case, expected, answer, &mut tally) else { return Verdict::Pass(tally) };
-        let mut search = Search::new(self.case, &self.arithmetic, answer);
+        let mut search = Search::new(self, answer);
         if expected.met.iter().any(|decision| decision.tie.is_none()) {
             if search.among_right_sides() {
                 return Verdict::Pass(tally);

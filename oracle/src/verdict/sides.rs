@@ -4,9 +4,9 @@
 //! If even that rejects the answer, no way of deciding them is left to try.
 
 use super::compare::compare;
-use super::{Fault, Tally};
-use crate::reference::{Choices, Decision, Open, Tie, evaluate};
-use crate::{Answer, Arithmetic, Case};
+use super::{Fault, Judge, Tally};
+use crate::Answer;
+use crate::reference::{Choices, Decision, Open, Tie};
 
 /// The elements that one search may evaluate. Past that, what is still open gets the benefit of the doubt.
 const EFFORT: usize = 1 << 19;
@@ -14,8 +14,7 @@ const EFFORT: usize = 1 << 19;
 const LENGTHS: usize = 4;
 
 pub(super) struct Search<'a> {
-    case: &'a Case,
-    arithmetic: &'a Arithmetic,
+    judge: &'a Judge<'a>,
     answer: &'a Answer,
     effort: usize,
     /// What is wrong on every side that the last search looked at, if one thing is.
@@ -23,8 +22,8 @@ pub(super) struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(case: &'a Case, arithmetic: &'a Arithmetic, answer: &'a Answer) -> Self {
-        Self { case, arithmetic, answer, effort: 0, fault: None }
+    pub fn new(judge: &'a Judge<'a>, answer: &'a Answer) -> Self {
+        Self { judge, answer, effort: 0, fault: None }
     }
 
     /// Whether sides that are all right give the answer.
@@ -61,11 +60,11 @@ impl<'a> Search<'a> {
         (self.effort, self.fault) = (EFFORT, None);
         let (mut stack, mut first) = (vec![start], true);
         while let Some(choices) = stack.pop() {
-            let Ok(expected) = evaluate(self.case, self.arithmetic, &choices) else { continue };
+            let Ok(expected) = self.judge.evaluate(&choices) else { continue };
             self.effort =
                 self.effort.saturating_sub(64 + expected.values.iter().map(|value| value.len()).sum::<usize>());
             let is_first = std::mem::take(&mut first);
-            if let Some(fault) = compare(self.case, &expected, self.answer, &mut Tally::default()) {
+            if let Some(fault) = compare(self.judge.case, &expected, self.answer, &mut Tally::default()) {
                 self.fault = is_first.then_some(fault);
                 continue;
             }

@@ -42,6 +42,9 @@ pub(super) fn resize(b: &mut Builder, x: Value) -> Option<Value> {
 }
 
 fn node(b: &mut Builder, x: Value, mut attrs: Resize, solved: Solved) -> Option<Value> {
+    // Optimizers and fast paths single out what models use: one whole factor, with every axis spelt out.
+    let is_typical = solved.is_none() && b.scale != Scale::Uniform && b.draw.chance(9);
+    let factor = is_typical.then(|| b.draw.pick(&[2.0, 2.0, 2.0, 3.0, 4.0, 0.5]));
     let (shape, rate) = (b.shape(x), if solved.is_some() { 10 } else { 50 });
     let by_scales = b.may_state("scales") && (!b.may_state("sizes") || b.wants(Feature::Scales, rate));
     if !by_scales && (solved.is_none() || b.rules.listed("keep_aspect_ratio_policy").is_some()) {
@@ -49,8 +52,11 @@ fn node(b: &mut Builder, x: Value, mut attrs: Resize, solved: Solved) -> Option<
         let weights = [(82, Stretch), (9, NotLarger), (9, NotSmaller)];
         attrs.keep_aspect_ratio_policy = b.keyword("keep_aspect_ratio_policy", &weights);
     }
-    let (listed, moved) = axes(b, &shape, &mut attrs, solved)?;
-    let stretches = stretches(b, &attrs, &shape, &listed, &moved, by_scales, solved);
+    let (listed, moved) = axes(b, &shape, &mut attrs, solved, if is_typical { 85 } else { 45 })?;
+    let stretches = match factor {
+        Some(factor) => by_factor(&shape, &listed, &moved, factor),
+        None => stretches(b, &attrs, &shape, &listed, &moved, by_scales, solved),
+    };
     if by_scales {
         attrs.scales = Some(b.list("scales", stretches.iter().map(|stretch| stretch.2 as f32).collect())?);
     } else {
@@ -104,8 +110,14 @@ fn keywords(b: &mut Builder) -> Resize {
     attrs
 }
 
-/// Sets `axes`, and gives the listed axes and those of them that change.
-fn axes(b: &mut Builder, shape: &[usize], attrs: &mut Resize, solved: Solved) -> Option<(Shape, Shape)> {
+/// Sets `axes`, or leaves it out so many times in a hundred. Gives the listed axes and those of them that change.
+fn axes(
+    b: &mut Builder,
+    shape: &[usize],
+    attrs: &mut Resize,
+    solved: Solved,
+    omitted: usize,
+) -> Option<(Shape, Shape)> {
     let rank = shape.len();
     let (spatial, uniform) = (rank.saturating_sub(2), b.scale == Scale::Uniform);
     let mut moved: Shape = if rank > 2 && b.wants(Feature::LeadingAxes, if uniform { 8 } else { 22 }) {
@@ -122,7 +134,7 @@ fn axes(b: &mut Builder, shape: &[usize], attrs: &mut Resize, solved: Solved) ->
         moved.drain(..moved.len() - 3);
     }
     // A policy scales every listed axis, so only those that should change are listed.
-    if attrs.keep_aspect_ratio_policy == AspectPolicy::Stretch && b.may_omit_axes() && b.draw.chance(35) {
+    if attrs.keep_aspect_ratio_policy == AspectPolicy::Stretch && b.may_omit_axes() && b.draw.chance(omitted) {
         return Some(((0..rank).collect(), moved));
     }
     let (listed, stated) = b.axes(moved.clone(), rank)?;
@@ -132,6 +144,14 @@ fn axes(b: &mut Builder, shape: &[usize], attrs: &mut Resize, solved: Solved) ->
     }
     attrs.axes = stated;
     Some((listed, moved))
+}
+
+fn by_factor(shape: &[usize], listed: &[usize], moved: &[usize], factor: f64) -> SmallVec<[Stretch; 6]> {
+    let stretch = |axis: &usize| {
+        let scale = if moved.contains(axis) && shape[*axis] as f64 * factor >= 1.0 { factor } else { 1.0 };
+        (shape[*axis], (shape[*axis] as f64 * scale) as usize, scale)
+    };
+    listed.iter().map(stretch).collect()
 }
 
 /// How each listed axis changes.

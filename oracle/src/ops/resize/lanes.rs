@@ -1,217 +1,238 @@
 //! The quick way to apply the matrices, for finite values in dtypes narrower than f64.
 //!
-//! An element is one vector of its value, its magnitude, and the most that the implementation's
-//! magnitude can be. One multiply and add carries all three across a tap, along any axis.
+//! The axes before the first that is resized make the blocks of a [`Plain`]. On the way, the third part
+//! of a cell is the most that the implementation's magnitude can be, so that all three are weighted sums.
 
 use std::cell::RefCell;
 
-use super::matrix::{Matrix, Place};
+use pulp::{Simd, WithSimd};
+
+use super::matrix::{Matrix, Place, Row, Tap, Transposed};
 use super::passes::each_in;
-use super::{Finish, Pass};
+use super::{Pass, Work};
 use crate::Spec;
 use crate::ops::shapes;
-use crate::reference::{Ball, Balls, Rounding, Store, vectorized};
+use crate::reference::{Ball, Balls, Blocks, Cell, Plain, Store, gathered};
+use crate::tensor::elements;
 
-#[derive(Clone, Copy, Default)]
-#[repr(align(32))]
-struct Lanes([f64; 4]);
-
-impl Lanes {
-    #[inline(always)]
-    fn of(mid: f64, mag: f64, rad: f64) -> Self {
-        Self([mid, mag, mag + rad, 0.0])
-    }
-
-    #[inline(always)]
-    fn times(self, other: Self) -> Self {
-        let (a, b) = (self.0, other.0);
-        Self([a[0] * b[0], a[1] * b[1], a[2] * b[2], a[3] * b[3]])
-    }
-
-    #[inline(always)]
-    fn plus(self, other: Self) -> Self {
-        let (a, b) = (self.0, other.0);
-        Self([a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]])
-    }
-}
-
-/// Buffers that outlive a case, so that a small one allocates nothing here.
+/// Buffers that outlive a case, so that a small one allocates only its result.
 #[derive(Default)]
 struct Scratch {
-    from: Vec<Lanes>,
-    to: Vec<Lanes>,
-    /// For each target, the offset of each source and its weight.
-    taps: Vec<(usize, Lanes)>,
-    ends: Vec<usize>,
+    from: Vec<f64>,
+    to: Vec<f64>,
+    transposed: Transposed,
 }
 
 /// Larger buffers are given back after use.
-const KEPT_ELEMENTS: usize = 1 << 16;
+const KEPT_VALUES: usize = 1 << 18;
+/// The cells that each row's pass goes over at a time, so that they stay in the cache.
+const CACHED_CELLS: usize = 512;
 
 thread_local! {
     static SCRATCH: RefCell<Scratch> = RefCell::default();
 }
 
-impl Scratch {
-    /// Sorts the taps by the element that they add to.
-    #[inline(always)]
-    fn arrange(&mut self, matrix: &Matrix<f64>, pass: Pass, inner: usize) {
-        let forward = pass == Pass::Forward;
-        self.ends.clear();
-        self.ends.resize(1 + if forward { matrix.rows.len() } else { matrix.columns }, 0);
-        for output in 0..matrix.rows.len() {
-            matrix.row(output).for_each(|(column, _)| self.ends[1 + if forward { output } else { column }] += 1);
-        }
-        (1..self.ends.len()).for_each(|at| self.ends[at] += self.ends[at - 1]);
-        self.ends.pop();
-        self.taps.resize(matrix.taps.len(), Default::default());
-        for output in 0..matrix.rows.len() {
-            for (column, tap) in matrix.row(output) {
-                let (source, target) = if forward { (column, output) } else { (output, column) };
-                self.taps[self.ends[target]] = (source * inner, Lanes::of(tap.weight, tap.size, tap.error));
-                self.ends[target] += 1;
+/// `count` cells with any values, none of whose vectors straddles a cache line.
+#[inline(always)]
+fn room<S: Simd>(buffer: &mut Vec<f64>, count: usize) -> &mut [Cell<S>] {
+    let values = 3 * S::F64_LANES * count;
+    if buffer.len() < values + S::F64_LANES {
+        buffer.resize(values + S::F64_LANES, 0.0);
+    }
+    let skipped = buffer.as_ptr().addr().wrapping_neg() % size_of::<S::f64s>() / size_of::<f64>();
+    bytemuck::cast_slice_mut(&mut buffer[skipped..][..values])
+}
+
+/// Fills the cells, and gives the most that any value can be.
+#[inline(always)]
+fn load<S: Simd>(simd: S, from: &Balls, blocks: Blocks, cells: &mut [Cell<S>]) -> f64 {
+    let mut peak = simd.splat_f64s(0.0);
+    for group in 0..blocks.groups::<S>() {
+        let cells = &mut cells[group * blocks.len..][..blocks.len];
+        if let Store::Exact(values) = &from.store {
+            let values = blocks.slices::<S, _>(group, values);
+            for (at, cell) in cells.iter_mut().enumerate() {
+                let mid = gathered::<S>(|lane| values[lane][at]);
+                let mag = simd.abs_f64s(mid);
+                (*cell, peak) = ([mid, mag, mag], simd.max_f64s(peak, mag));
+            }
+        } else {
+            let starts = blocks.starts::<S>(group);
+            for (at, cell) in cells.iter_mut().enumerate() {
+                let parts: [fn(Ball) -> f64; 3] = [|ball| ball.mid.hi, |ball| ball.mag, Ball::reach];
+                *cell = parts.map(|part| gathered::<S>(|lane| part(from.get(starts[lane] + at))));
+                peak = simd.max_f64s(peak, cell[2]);
             }
         }
     }
+    simd.reduce_max_f64s(peak)
+}
 
+/// One matrix on `[outer, len, inner]` cells, which become `[outer, count, inner]`.
+#[derive(Clone, Copy)]
+struct Sweep {
+    outer: usize,
+    len: usize,
+    count: usize,
+    inner: usize,
+}
+
+#[inline(always)]
+fn factors<S: Simd>(simd: S, tap: &Tap<f64>) -> Cell<S> {
+    [simd.splat_f64s(tap.weight), simd.splat_f64s(tap.size), simd.splat_f64s(tap.size + tap.error)]
+}
+
+#[inline(always)]
+fn add_product<S: Simd>(simd: S, sum: Cell<S>, factors: Cell<S>, cell: &Cell<S>) -> Cell<S> {
+    [
+        simd.mul_add_e_f64s(factors[0], cell[0], sum[0]),
+        simd.mul_add_e_f64s(factors[1], cell[1], sum[1]),
+        simd.mul_add_e_f64s(factors[2], cell[2], sum[2]),
+    ]
+}
+
+impl Sweep {
     #[inline(always)]
-    fn along(&mut self, (outer, len, inner): (usize, usize, usize)) {
-        let (count, from) = (self.ends.len(), &self.from[..outer * len * inner]);
-        if self.to.len() < outer * count * inner {
-            self.to.resize(outer * count * inner, Lanes::default());
-        }
-        // Blocks are taken a few at a time, so that each target's pass over them stays in the cache.
-        let together = (2048 / (len.max(count) * inner)).max(1);
-        for (from, to) in from
-            .chunks(together * len * inner)
-            .zip(self.to[..outer * count * inner].chunks_mut(together * count * inner))
-        {
-            let mut start = 0;
-            for (target, &end) in self.ends.iter().enumerate() {
-                let (taps, strides) = (&self.taps[start..end], [len * inner, count * inner, inner]);
-                let to = &mut to[target * inner..];
-                // Constant lengths keep the weights in registers.
-                match *taps {
-                    [a] => gather(from, to, strides, &[a]),
-                    [a, b] => gather(from, to, strides, &[a, b]),
-                    [a, b, c] => gather(from, to, strides, &[a, b, c]),
-                    [a, b, c, d] => gather(from, to, strides, &[a, b, c, d]),
-                    _ => gather(from, to, strides, taps),
+    fn run<S: Simd>(self, simd: S, rows: &[Row], taps: &[Tap<f64>], from: &[Cell<S>], to: &mut [Cell<S>]) {
+        let widest = self.len.max(self.count) * self.inner;
+        let together = if self.outer * widest <= CACHED_CELLS { self.outer } else { (CACHED_CELLS / widest).max(1) };
+        let mut done = 0;
+        while done < self.outer {
+            let part = Self { outer: together.min(self.outer - done), ..self };
+            for (number, row) in rows.iter().enumerate() {
+                let from = &from[(done * self.len + row.first) * self.inner..];
+                let to = &mut to[(done * self.count + number) * self.inner..];
+                match &taps[row.offset..][..row.len] {
+                    [a] => part.few(simd, [factors(simd, a)], from, to),
+                    [a, b] => part.few(simd, [factors(simd, a), factors(simd, b)], from, to),
+                    [a, b, c] => part.few(simd, [factors(simd, a), factors(simd, b), factors(simd, c)], from, to),
+                    [a, b, c, d] => part.few(
+                        simd,
+                        [factors(simd, a), factors(simd, b), factors(simd, c), factors(simd, d)],
+                        from,
+                        to,
+                    ),
+                    taps => part.many(simd, taps, from, to),
                 }
-                start = end;
             }
+            done += part.outer;
         }
-        std::mem::swap(&mut self.from, &mut self.to);
     }
-}
 
-/// Fills one target of each block.
-#[inline(always)]
-fn gather(from: &[Lanes], to: &mut [Lanes], [from_block, to_block, inner]: [usize; 3], taps: &[(usize, Lanes)]) {
-    let sum = |from: &[Lanes], at: usize| {
-        taps.iter().fold(Lanes::default(), |sum, &(source, weight)| sum.plus(weight.times(from[source + at])))
-    };
-    let blocks = from.chunks_exact(from_block).zip(to.chunks_mut(to_block));
-    if inner == 1 {
-        for (from, to) in blocks {
-            to[0] = sum(from, 0);
-        }
-    } else {
-        for (from, to) in blocks {
-            // Two sums at a time, so that neither waits for its own last addition.
-            let (pairs, rest) = to[..inner].as_chunks_mut::<2>();
-            for (at, pair) in pairs.iter_mut().enumerate() {
-                *pair = taps.iter().fold([Lanes::default(); 2], |[a, b], &(source, weight)| {
-                    let next = &from[source + 2 * at..][..2];
-                    [a.plus(weight.times(next[0])), b.plus(weight.times(next[1]))]
-                });
+    /// One row, with its weights in registers.
+    #[inline(always)]
+    fn few<S: Simd, const TAPS: usize>(self, simd: S, factors: [Cell<S>; TAPS], from: &[Cell<S>], to: &mut [Cell<S>]) {
+        let zero = [simd.splat_f64s(0.0); 3];
+        if self.inner == 1 {
+            for block in 0..self.outer {
+                let (cells, mut sum) = (&from[block * self.len..][..TAPS], zero);
+                for tap in 0..TAPS {
+                    sum = add_product(simd, sum, factors[tap], &cells[tap]);
+                }
+                to[block * self.count] = sum;
             }
-            if let [last] = rest {
-                *last = sum(from, inner - 1);
+            return;
+        }
+        for block in 0..self.outer {
+            let cells = &from[block * self.len * self.inner..][..TAPS * self.inner];
+            for (at, to) in to[block * self.count * self.inner..][..self.inner].iter_mut().enumerate() {
+                let mut sum = zero;
+                for tap in 0..TAPS {
+                    sum = add_product(simd, sum, factors[tap], &cells[tap * self.inner + at]);
+                }
+                *to = sum;
             }
         }
     }
+
+    #[inline(always)]
+    fn many<S: Simd>(self, simd: S, taps: &[Tap<f64>], from: &[Cell<S>], to: &mut [Cell<S>]) {
+        for block in 0..self.outer {
+            let cells = &from[block * self.len * self.inner..];
+            for (at, to) in to[block * self.count * self.inner..][..self.inner].iter_mut().enumerate() {
+                let mut sum = [simd.splat_f64s(0.0); 3];
+                for (number, tap) in taps.iter().enumerate() {
+                    sum = add_product(simd, sum, factors(simd, tap), &cells[number * self.inner + at]);
+                }
+                *to = sum;
+            }
+        }
+    }
 }
 
-#[inline(always)]
-fn column(sums: &[Lanes], pick: impl Fn(Lanes) -> f64) -> Vec<f64> {
-    let mut column = Vec::with_capacity(sums.len());
-    column.extend(sums.iter().map(|&sum| pick(sum)));
-    column
+struct Sums<'a> {
+    work: &'a Work<'a, f64>,
+    to: &'a Spec,
+    growth: f64,
+    /// The first axis that is resized.
+    first: usize,
+    blocks: Blocks,
+    scratch: &'a mut Scratch,
 }
 
-/// The largest of values that are not negative. Their bits order as they do, and integer maxima vectorize.
-#[inline(always)]
-fn largest(values: &[f64]) -> f64 {
-    f64::from_bits(values.iter().fold(0, |most: u64, value| most.max(value.abs().to_bits() >> 32)) << 32 | 0xffff_ffff)
+impl WithSimd for Sums<'_> {
+    type Output = Option<Plain>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Option<Plain> {
+        let Self { work, to, growth, first, blocks, scratch } = self;
+        let (Work { from, pass, finish, rounding, fill, .. }, groups) = (work, blocks.groups::<S>());
+        let peak = load(simd, from, blocks, room::<S>(&mut scratch.from, groups * blocks.len));
+        if finish.steps > 0.0 && 2.0 * peak * finish.gain > rounding.max {
+            return None;
+        }
+        let mut shape = crate::Shape::from_slice(from.shape());
+        for (axis, len) in shape[..first].iter_mut().enumerate() {
+            *len = if axis == 0 { groups } else { 1 };
+        }
+        for matrix in work.in_order() {
+            let ((outer, len, inner), count) = (shapes::split(&shape, matrix.axis), to.shape[matrix.axis]);
+            let (rows, taps) = match pass {
+                Pass::Forward => (&matrix.rows[..], &matrix.taps[..]),
+                Pass::Backward => scratch.transposed.of(matrix),
+            };
+            let cells = room::<S>(&mut scratch.from, outer * len * inner);
+            let sums = room::<S>(&mut scratch.to, outer * count * inner);
+            Sweep { outer, len, count, inner }.run(simd, rows, taps, cells, sums);
+            std::mem::swap(&mut scratch.from, &mut scratch.to);
+            shape[matrix.axis] = count;
+        }
+
+        let adds_integers = finish.selects && finish.steps > 0.0 && from.are_exact_integers();
+        let exact_up_to = simd.splat_f64s(if adds_integers { rounding.exact_up_to } else { 0.0 });
+        let underflow = (finish.steps * (1.0 + finish.gain) + finish.stores as f64) * rounding.tiny;
+        let underflow = simd.splat_f64s(if finish.steps > 0.0 { underflow } else { 0.0 });
+        // The difference of two magnitudes is off by their rounding, which matters where nothing else rounds.
+        let (growth, wider) = (simd.splat_f64s(growth), simd.splat_f64s(growth + 8.0 * f64::EPSILON));
+        let (sums, zero) = (room::<S>(&mut scratch.from, elements(&shape)), simd.splat_f64s(0.0));
+        for [_, mag, most] in sums.iter_mut() {
+            let growth = simd.select_f64s(simd.greater_than_f64s(*most, *mag), wider, growth);
+            let rad = simd.mul_add_e_f64s(growth, *most, simd.add_f64s(simd.sub_f64s(*most, *mag), underflow));
+            *most = simd.select_f64s(simd.greater_than_f64s(*most, exact_up_to), rad, zero);
+        }
+        if *pass == Pass::Forward {
+            let fill = [simd.splat_f64s(fill.mid.hi), simd.splat_f64s(fill.mag), simd.splat_f64s(fill.rad)];
+            each_in(work.matrices, &shape, Place::Outside, |at| sums[at] = fill);
+        }
+        Some(Plain::new::<S>(Blocks { len: elements(&shape[first..]), ..blocks }, sums.to_vec()))
+    }
 }
 
-/// `None` where the general way must be taken: a doubtful row, or values near overflow.
-pub(super) fn apply(
-    from: &Balls,
-    to: &Spec,
-    matrices: &[Matrix<f64>],
-    pass: Pass,
-    finish: &Finish,
-    rounding: &Rounding,
-    fill: Ball,
-) -> Option<Balls> {
+/// `None` where the general way must be taken: a doubtful row, or values that are not finite or near overflow.
+pub(super) fn apply(work: &Work<f64>, to: &Spec) -> Option<Balls> {
+    let Work { from, matrices, finish, rounding, fill, .. } = work;
     let growth = if finish.steps > 0.0 { rounding.growth(finish.steps, finish.stores) } else { 0.0 };
-    if matrices.iter().any(|matrix| matrix.doubtful) || growth > 1.0 {
+    if matrices.iter().any(|matrix| matrix.doubtful) || growth > 1.0 || !fill.is_tame() || !from.is_tame() {
         return None;
     }
-    let mut scratch = SCRATCH.take();
-    let store = vectorized(
-        #[inline(always)]
-        || {
-            scratch.from.clear();
-            let peak = match &from.store {
-                Store::Exact(values) => {
-                    scratch.from.extend(values.iter().map(|&value| Lanes::of(value, value.abs(), 0.0)));
-                    largest(values)
-                }
-                _ => {
-                    scratch.from.extend(from.iter().map(|ball| Lanes::of(ball.mid.hi, ball.mag, ball.rad)));
-                    from.iter().map(Ball::reach).fold(0.0, f64::max)
-                }
-            };
-            if finish.steps > 0.0 && 2.0 * peak * finish.gain > rounding.max {
-                return None;
-            }
-            let mut shape = from.spec.shape.clone();
-            for matrix in matrices {
-                let split = shapes::split(&shape, matrix.axis);
-                scratch.arrange(matrix, pass, split.2);
-                scratch.along(split);
-                shape[matrix.axis] = to.shape[matrix.axis];
-            }
-            let sums = &scratch.from[..to.elements()];
-            let exact_up_to = if finish.selects && finish.steps > 0.0 && from.iter().all(Ball::is_exact_integer) {
-                rounding.exact_up_to
-            } else {
-                0.0
-            };
-            let underflow = (finish.steps * (1.0 + finish.gain) + finish.stores as f64)
-                * rounding.tiny
-                * f64::from(finish.steps > 0.0);
-            // Without a branch, so that the loop is vectorized.
-            let radius = |Lanes([_, size, most, _])| {
-                // The difference of two magnitudes is off by their rounding, which matters where nothing else rounds.
-                let own_error = 8.0 * f64::EPSILON * f64::from(most > size);
-                ((most - size) + (growth + own_error) * most + underflow) * f64::from(most > exact_up_to)
-            };
-            let (mut mid, mut rad, mut mag) =
-                (column(sums, |sum| sum.0[0]), column(sums, radius), column(sums, |sum| sum.0[1]));
-            if pass == Pass::Forward {
-                each_in(matrices, &shape, Place::Outside, |at| {
-                    (mid[at], rad[at], mag[at]) = (fill.mid.hi, fill.rad, fill.mag)
-                });
-            }
-            Some(Store::Plain { mid, rad, mag })
-        },
-    );
-    if scratch.from.capacity().max(scratch.to.capacity()).max(scratch.taps.capacity()) <= KEPT_ELEMENTS {
-        SCRATCH.set(scratch);
-    }
-    Some(Balls { spec: to.clone(), store: store?, terms: finish.steps as usize + 1 })
+    let first = matrices.iter().map(|matrix: &Matrix<f64>| matrix.axis).min().unwrap_or(to.rank());
+    let blocks = Blocks { count: elements(&to.shape[..first]), len: elements(&from.shape()[first..]) };
+    let plain = SCRATCH.with_borrow_mut(|scratch| {
+        let plain = blocks.dispatch(Sums { work, to, growth, first, blocks, scratch });
+        if scratch.from.capacity().max(scratch.to.capacity()) > KEPT_VALUES {
+            *scratch = Scratch::default();
+        }
+        plain
+    })?;
+    Some(Balls { spec: to.clone(), store: Store::Plain(plain), terms: finish.steps as usize + 1 })
 }

@@ -68,6 +68,39 @@ impl<R> Matrix<R> {
     }
 }
 
+/// The rows and taps of a matrix's transpose.
+#[derive(Default)]
+pub(super) struct Transposed {
+    rows: Vec<Row>,
+    taps: Vec<Tap<f64>>,
+}
+
+impl Transposed {
+    /// Replaces the contents. An output between two that read a column gets a tap of zero, should it have none.
+    pub fn of(&mut self, matrix: &Matrix<f64>) -> (&[Row], &[Tap<f64>]) {
+        self.rows.clear();
+        self.rows.resize(matrix.columns, Row { first: 0, len: 0, offset: 0, place: Place::Inside });
+        for (output, row) in matrix.rows.iter().enumerate() {
+            for column in &mut self.rows[row.first..][..row.len] {
+                column.first = if column.len == 0 { output } else { column.first };
+                column.len = output + 1 - column.first;
+            }
+        }
+        let mut offset = 0;
+        for column in &mut self.rows {
+            (column.offset, offset) = (offset, offset + column.len);
+        }
+        self.taps.clear();
+        self.taps.resize(offset, Tap { weight: 0.0, size: 0.0, error: 0.0 });
+        for (output, row) in matrix.rows.iter().enumerate() {
+            for (column, tap) in self.rows[row.first..].iter().zip(&matrix.taps[row.offset..][..row.len]) {
+                self.taps[column.offset + output - column.first] = *tap;
+            }
+        }
+        (&self.rows, &self.taps)
+    }
+}
+
 /// A coordinate, and how far the implementation's may be off.
 #[derive(Clone, Copy)]
 struct Sample<R> {

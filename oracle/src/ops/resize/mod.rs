@@ -5,18 +5,20 @@ mod geometry;
 mod lanes;
 mod matrix;
 mod passes;
+mod work;
 
 use smallvec::SmallVec;
 
 use self::geometry::Axis;
 use self::matrix::{Matrix, Place};
+use self::work::{Pass, Work};
 use super::Definition;
 use super::attrs::attrs;
 use super::interpolation::Kernel;
 use crate::facts::Site;
 use crate::names::keywords;
-use crate::reference::{Ball, Balls, Context, Real, Rounding, Step, Tie, Wide};
-use crate::{Arithmetic, DType, Facts, Feature, Invalid, Spec};
+use crate::reference::{Balls, Context, Step, Wide};
+use crate::{Arithmetic, Facts, Feature, Invalid, Spec};
 
 keywords! {
     /// The interpolation kernel of `resize`.
@@ -144,92 +146,6 @@ impl Resize {
 
 pub(crate) struct Resizing<'a>(pub &'a Resize);
 
-#[derive(Clone, Copy, PartialEq)]
-enum Pass {
-    Forward,
-    Backward,
-}
-
-/// What the passes over the single axes leave out of an element's radius.
-struct Finish {
-    /// Roundings, if all axes are done in one sum.
-    steps: f64,
-    stores: usize,
-    /// How far an intermediate value may exceed the largest operand.
-    gain: f64,
-    /// Whether the weights are all 0 or 1.
-    selects: bool,
-}
-
-impl Resizing<'_> {
-    /// The geometry, with each doubtful length on the side that `cx` asks for.
-    fn decided(&self, cx: &mut Context, x: &Spec) -> SmallVec<[Axis; 4]> {
-        let mut axes = self.0.geometry(x).expect("the attributes were validated");
-        let roundoff = cx.rounding(x.dtype).coordinate;
-        for axis in axes.iter_mut().filter(|axis| axis.listed) {
-            if let Some(other) =
-                axis.other_count(self.0, roundoff).filter(|_| cx.decide(axis.position, 2, Some(Tie::Length)) == Some(1))
-            {
-                axis.count = other;
-            }
-        }
-        axes
-    }
-
-    fn matrices<R: Real>(
-        &self,
-        cx: &mut Context,
-        rounding: &Rounding,
-        axes: &[Axis],
-        pass: Pass,
-        tame: bool,
-    ) -> SmallVec<[Matrix<R>; 2]> {
-        // An axis that is not listed has scale 1. Going over it anyway is exact, unless a weight of
-        // zero meets a NaN or the cubic's coefficient has too many bits.
-        let exact = tame && (self.0.mode != ResizeMode::Cubic || (self.0.cubic_coeff_a * 1024.0).fract() == 0.0);
-        // Nor is a computed sin(kπ) zero, and an image kernel goes over both of the last two axes.
-        let inexact = |axis: &Axis| !exact || (self.0.mode == ResizeMode::Lanczos3 && axis.position + 2 >= axes.len());
-        let matters =
-            |axis: &&Axis| axis.listed || (inexact(axis) && axis.len > 1 && self.0.mode != ResizeMode::Nearest);
-        let mut order: SmallVec<[&Axis; 4]> = axes.iter().filter(matters).collect();
-        // Axes that shrink go first, so that no tensor on the way is larger than the first and the last.
-        order.sort_by_key(|axis| if pass == Pass::Forward { axis.count > axis.len } else { axis.len > axis.count });
-        order.into_iter().map(|axis| Matrix::new(self.0, axis, rounding, pass, cx)).collect()
-    }
-
-    fn finish<R>(&self, matrices: &[Matrix<R>], pass: Pass) -> Finish {
-        let selects = self.0.mode == ResizeMode::Nearest;
-        let terms: f64 = matrices.iter().map(|matrix| matrix.terms(pass) as f64).product();
-        let steps = if selects { terms - 1.0 } else { terms + 2.0 * matrices.len() as f64 };
-        let gain = matrices
-            .iter()
-            .map(|matrix| matrix.gain * if pass == Pass::Backward { matrix.terms(pass) as f64 } else { 1.0 })
-            .product();
-        Finish { steps, stores: matrices.len(), gain, selects }
-    }
-
-    fn apply(&self, cx: &mut Context, from: &Balls, axes: &[Axis], pass: Pass) -> Balls {
-        let length = |axis: &Axis| if pass == Pass::Forward { axis.count } else { axis.len };
-        let to = Spec { dtype: from.dtype(), shape: axes.iter().map(length).collect() };
-        if to.elements() == 0 || from.len() == 0 {
-            return Balls::from_fn(to, |_| Ball::ZERO);
-        }
-        let rounding = cx.rounding(to.dtype);
-        let fill =
-            if self.0.crops() { rounding.constant(self.0.extrapolation_value.into(), to.dtype) } else { Ball::ZERO };
-        if to.dtype != DType::F64 && fill.is_tame() && from.is_tame() {
-            let matrices = self.matrices::<f64>(cx, &rounding, axes, pass, true);
-            if let Some(result) =
-                lanes::apply(from, &to, &matrices, pass, &self.finish(&matrices, pass), &rounding, fill)
-            {
-                return result;
-            }
-        }
-        let matrices = self.matrices::<Wide>(cx, &rounding, axes, pass, from.is_tame());
-        passes::apply(from, &matrices, pass, &self.finish(&matrices, pass), &rounding, fill)
-    }
-}
-
 impl Definition for Resizing<'_> {
     fn infer(&self, args: &[&Spec]) -> Result<Spec, Invalid> {
         Ok(Spec { dtype: args[0].dtype, shape: self.0.geometry(args[0])?.iter().map(|axis| axis.count).collect() })
@@ -277,13 +193,11 @@ impl Definition for Resizing<'_> {
     }
 
     fn forward(&self, cx: &mut Context, args: &[&Balls], _: Spec) -> Result<Balls, Invalid> {
-        let axes = self.decided(cx, &args[0].spec);
-        Ok(self.apply(cx, args[0], &axes, Pass::Forward))
+        Ok(work::apply(self.0, cx, &args[0].spec, args[0], Pass::Forward))
     }
 
     fn backward(&self, cx: &mut Context, step: &Step, _: usize) -> Balls {
-        let axes = self.decided(cx, &step.args[0].spec);
-        self.apply(cx, step.upstream, &axes, Pass::Backward)
+        work::apply(self.0, cx, &step.args[0].spec, step.upstream, Pass::Backward)
     }
 
     fn describe(&self, args: &[&Balls], out: &Spec, index: &[usize]) -> Vec<String> {
