@@ -67,6 +67,7 @@ impl Ledger {
         };
         let at = self.triages[position].file(instance, stop, sighting);
         if at >= known_before {
+            self.triages[position].findings[at].observe(instance);
             let agreeing = self.agreeing(position, at);
             let finding = &mut self.triages[position].findings[at];
             (finding.implementation, finding.agreeing) = (self.report.impls[position].name.clone(), agreeing);

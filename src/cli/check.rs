@@ -6,10 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::Status;
-use super::output::{self, Format, Live};
+use super::output::{self, Live};
+use super::reporting::Reporting;
 use super::targets::{Targets, duration};
 use crate::generate::Options;
-use crate::internal::printable;
+use crate::report::escape::plain;
 use crate::{Campaign, DType, Error, Report};
 
 #[derive(clap::Args, Debug)]
@@ -70,7 +71,7 @@ pub(super) struct Run {
 #[derive(clap::Args, Debug)]
 #[command(after_help = "\
 Examples:
-  opdiff replay corpus --impl candle
+  opdiff replay corpus --impl candle --junit junit.xml
   opdiff replay case.json --worker 'python my_worker.py'")]
 pub(super) struct Replay {
     /// Case files, or folders to search for them
@@ -83,13 +84,6 @@ pub(super) struct Replay {
     reporting: Reporting,
     #[command(flatten)]
     targets: Targets,
-}
-
-#[derive(clap::Args, Debug)]
-struct Reporting {
-    /// The form of standard output
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
-    format: Format,
 }
 
 fn op_name(text: &str) -> Result<String, String> {
@@ -117,24 +111,17 @@ fn interruption() -> Arc<AtomicBool> {
     stop
 }
 
-impl Reporting {
-    fn follow(
-        &self,
-        campaign: Campaign,
-        work: impl FnOnce(&Campaign) -> Result<Report, Error>,
-    ) -> Result<Report, Error> {
-        let live = Live::start(self.format);
-        let observer = live.clone();
-        let report = work(&campaign.stop_on(interruption()).observe(move |event| observer.show(event)));
-        live.finish();
-        let report = report?;
-        match self.format {
-            Format::Text => output::print(report.summary())?,
-            Format::Json => output::print(report.to_json().trim_end())?,
-        }
-        report.problems.iter().for_each(|problem| output::error(problem));
-        Ok(report)
-    }
+/// Does the work, showing its progress and its findings as they come.
+fn follow(
+    reporting: &Reporting,
+    campaign: Campaign,
+    work: impl FnOnce(&Campaign) -> Result<Report, Error>,
+) -> Result<Report, Error> {
+    let live = Live::start(reporting.format);
+    let observer = live.clone();
+    let report = work(&campaign.stop_on(interruption()).observe(move |event| observer.show(event)));
+    live.finish();
+    report
 }
 
 impl Run {
@@ -150,18 +137,20 @@ impl Run {
             max_nodes: self.max_nodes.map(usize::from),
             invalid: self.invalid,
         };
-        let mut campaign = self.targets.campaign()?.options(options).out(self.out).resume(self.resume);
-        campaign = self.seed.into_iter().fold(campaign, Campaign::seed);
-        campaign = self.cases.into_iter().fold(campaign, Campaign::cases);
-        campaign = self.time.into_iter().fold(campaign, Campaign::time);
-        campaign = self.jobs.into_iter().map(usize::from).fold(campaign, Campaign::jobs);
-        campaign = self.shard.into_iter().fold(campaign, |campaign, (index, count)| campaign.shard(index, count));
-        let report = self.reporting.follow(campaign, Campaign::run)?;
+        let report = self.reporting.deliver(|| {
+            let mut campaign = self.targets.campaign()?.options(options).out(&self.out).resume(self.resume);
+            campaign = self.seed.into_iter().fold(campaign, Campaign::seed);
+            campaign = self.cases.into_iter().fold(campaign, Campaign::cases);
+            campaign = self.time.into_iter().fold(campaign, Campaign::time);
+            campaign = self.jobs.into_iter().map(usize::from).fold(campaign, Campaign::jobs);
+            campaign = self.shard.into_iter().fold(campaign, |campaign, (index, count)| campaign.shard(index, count));
+            follow(&self.reporting, campaign, Campaign::run)
+        })?;
         for each in report.impls.iter().filter(|_| self.coverage) {
             let missed = each.never_reached(&report.options);
             output::note(format_args!(
                 "{}: {} pairs of features reached, {} never reached",
-                printable(&each.name),
+                plain(&each.name),
                 each.pairs_reached(),
                 missed.len()
             ));
@@ -173,7 +162,10 @@ impl Run {
 
 impl Replay {
     pub fn execute(self) -> Result<Status, Error> {
-        let campaign = self.out.into_iter().fold(self.targets.campaign()?, Campaign::out);
-        self.reporting.follow(campaign, |campaign| campaign.replay(&self.paths)).map(|report| Status::of(&report))
+        let report = self.reporting.deliver(|| {
+            let campaign = self.out.iter().fold(self.targets.campaign()?, Campaign::out);
+            follow(&self.reporting, campaign, |campaign| campaign.replay(&self.paths))
+        })?;
+        Ok(Status::of(&report))
     }
 }

@@ -5,6 +5,7 @@ mod check;
 mod inspect;
 mod list;
 mod output;
+mod reporting;
 mod targets;
 mod workers;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::internal::printable;
+use crate::report::escape::plain;
 use crate::{Error, Event, Finding};
 
 const ALARM: Style = AnsiColor::Red.on_default().bold();
@@ -36,7 +36,7 @@ pub(super) fn note(text: impl std::fmt::Display) {
 }
 
 pub(super) fn error(error: &dyn std::fmt::Display) {
-    let lines: Vec<String> = error.to_string().lines().map(printable).collect();
+    let lines: Vec<String> = error.to_string().lines().map(plain).collect();
     note(format_args!("{ALARM}error:{ALARM:#} {}", lines.join("\n")));
 }
 

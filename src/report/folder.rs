@@ -3,11 +3,14 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::text::shell_word;
+use super::escape::shell_word;
 use super::{Finding, Report};
 use crate::Error;
 
 pub(super) const LAST_REPORT: &str = "report.json";
+pub(super) const CASE: &str = "case.json";
+const FINDING: &str = "finding.json";
+pub(super) const BUG_REPORT: &str = "report.md";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Folder(pub PathBuf);
@@ -38,10 +41,32 @@ impl Finding {
     /// A name that is safe for a file, and the same for the same cause and case.
     pub(crate) fn id(&self) -> String {
         let identity = format!("{}\n{}\n{}", self.implementation, self.signature, self.case);
-        format!("{}-{}-{}-{:08x}", slug(&self.implementation, 24), self.op, self.class, digest(&identity))
+        let op = slug(&self.op, 32).replace('-', "_");
+        format!("{}-{op}-{}-{:08x}", slug(&self.implementation, 24), self.class, digest(&identity))
             .trim_start_matches('-')
             .to_owned()
     }
+}
+
+fn replay_command(case: &Path, flags: &[String]) -> Option<String> {
+    let case = case.to_string_lossy();
+    let case = if case.starts_with('-') { format!("./{case}") } else { case.into_owned() };
+    let words = ["opdiff", "replay", &case].into_iter().chain(flags.iter().map(String::as_str));
+    (!flags.is_empty()).then(|| words.map(shell_word).collect::<Vec<_>>().join(" "))
+}
+
+/// The files that were put into a finding's folder for its test, in order.
+fn test_files(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let is_test_file = |entry: &std::fs::DirEntry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        entry.file_type().is_ok_and(|kind| kind.is_file())
+            && !name.starts_with('.')
+            && ![CASE, FINDING, BUG_REPORT].contains(&name.as_str())
+    };
+    let mut files: Vec<PathBuf> = entries.filter(is_test_file).map(|entry| entry.path()).collect();
+    files.sort();
+    files
 }
 
 impl Folder {
@@ -50,19 +75,21 @@ impl Folder {
             .map_err(|error| Error::CouldNotRun(format!("cannot write {}: {error}", path.display())))
     }
 
+    /// Leaves a file alone that already holds these bytes.
+    fn update(&self, path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), Error> {
+        if std::fs::read(path).is_ok_and(|old| old == bytes.as_ref()) { Ok(()) } else { self.write(path, bytes) }
+    }
+
     /// Stores a finding, and notes in it where. `flags` name its implementation on the command line.
     pub fn store(&self, finding: &mut Finding, flags: &[String]) -> Result<(), Error> {
         let folder = self.0.join("findings").join(finding.id());
-        let case = folder.join("case.json");
-        self.write(&case, finding.case.to_string())?;
-        let words = ["opdiff", "replay", &case.to_string_lossy()]
-            .into_iter()
-            .chain(flags.iter().map(String::as_str))
-            .map(shell_word)
-            .collect::<Vec<_>>();
-        (finding.folder, finding.replay) = (Some(folder.clone()), (!flags.is_empty()).then(|| words.join(" ")));
-        self.write(
-            &folder.join("finding.json"),
+        let case = folder.join(CASE);
+        self.update(&case, finding.case.to_string())?;
+        (finding.folder, finding.replay) = (Some(folder.clone()), replay_command(&case, flags));
+        self.update(&folder.join(BUG_REPORT), finding.bug_report(&test_files(&folder)))?;
+        // This one comes last, so the files that it names are there.
+        self.update(
+            &folder.join(FINDING),
             serde_json::to_string_pretty(finding).expect("a finding is plain data") + "\n",
         )
     }

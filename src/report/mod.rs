@@ -1,18 +1,27 @@
 //! What a run found, and the forms in which it is shown.
 
+mod checked;
+pub(crate) mod escape;
+mod finding;
 mod folder;
-pub(crate) mod text;
+#[cfg(feature = "reports")]
+mod junit;
+mod markdown;
+mod observed;
+mod replayed;
+mod summary;
+mod text;
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+pub use checked::Checked;
+pub use finding::Finding;
 pub(crate) use folder::{Folder, write_atomically};
+pub use replayed::{Outcome, Replayed};
 use serde::{Deserialize, Serialize};
 
-use crate::coverage::Coverage;
-use crate::generate::{Generator, Options};
-use crate::triage::Evidence;
-use crate::{BadFile, CaseFile, Class, Fault, Info, Support, Tally, VERSION, Verdict};
+use crate::generate::Options;
+use crate::{BadFile, VERSION};
 
 /// The outcome of a run or a replay. Its JSON form is what `--format json` prints.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,195 +54,6 @@ pub struct Report {
     /// Why the run ended early, or checked less than it should have.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<String>,
-}
-
-/// What one implementation checked.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Checked {
-    /// Its name.
-    pub name: String,
-    /// The version of the code under test.
-    pub version: String,
-    /// The device, where it matters.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub device: String,
-    /// The cases that got a verdict. A case and its twin count as one.
-    pub checked: u64,
-    /// The cases that it did not take.
-    pub unsupported: u64,
-    /// The output and gradient values compared.
-    pub elements: u64,
-    /// Those whose bound was too wide to say much.
-    pub not_judged: u64,
-    /// With a second oracle, the cases that it judged.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub by_oracle: Option<u64>,
-    /// The commonest reasons for `unsupported`, with their counts.
-    pub reasons: BTreeMap<String, u64>,
-    /// For the last op of each passing case: the cases by their worst error, in tenths of the bound.
-    pub errors: BTreeMap<String, [u64; 10]>,
-    /// What it said that it supports.
-    pub support: Support,
-    /// Stored only with the state of a run, since it is large.
-    #[serde(skip_serializing_if = "Coverage::is_empty")]
-    pub(crate) coverage: Coverage,
-}
-
-/// One distinct fault.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Finding {
-    /// The implementation's name.
-    #[serde(rename = "impl")]
-    pub implementation: String,
-    /// Its version.
-    pub version: String,
-    /// Its device, where that matters.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub device: String,
-    /// The kind of fault.
-    pub class: Class,
-    /// The op, the class, and the conditions without which the fault goes away.
-    pub signature: String,
-    /// The op at fault: in a graph, the first node that is wrong.
-    pub op: String,
-    /// The conditions as a sentence; empty if there are none.
-    pub when: String,
-    /// The cases that showed it.
-    pub count: u64,
-    /// The number of the first of them.
-    pub first_case: u64,
-    /// The reason for which it is accepted, if it is.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub known: Option<String>,
-    /// What is wrong in the minimized case.
-    pub fault: Fault,
-    /// The minimized case.
-    pub case: CaseFile,
-    /// Where it is stored.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub folder: Option<PathBuf>,
-    /// The shell command that replays it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub replay: Option<String>,
-    /// The name of the file in its folder that holds a test in the framework's own terms.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub test: Option<String>,
-    /// Other implementations that get the minimized case right.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub agreeing: Vec<String>,
-    pub(crate) causes: Vec<Evidence>,
-}
-
-/// One stored case on one implementation.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Replayed {
-    /// The case file.
-    pub file: PathBuf,
-    /// The implementation's name.
-    #[serde(rename = "impl")]
-    pub implementation: String,
-    /// What came of it.
-    pub outcome: Outcome,
-    /// The fault, the reason for not taking the case, or the cause for which an invalid one was rejected.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub detail: String,
-    /// The signature of its finding.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub signature: Option<String>,
-}
-
-/// What came of a stored case.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Outcome {
-    /// The answer was right.
-    Passed,
-    /// The case is invalid, and was rejected.
-    Rejected,
-    /// The implementation did not take it.
-    Unsupported,
-    /// It showed an accepted finding.
-    Known,
-    /// It showed a new finding.
-    Failed,
-}
-
-/// A worker may put anything into its reasons, so only this many are kept apart.
-const REASONS: usize = 32;
-
-impl Checked {
-    pub(crate) fn of(info: &Info) -> Self {
-        Self {
-            name: info.name.clone(),
-            version: info.version.clone(),
-            device: info.device.clone(),
-            support: info.support.clone(),
-            ..Self::default()
-        }
-    }
-
-    /// Counts the verdict on a case that ends in `op`. A twin adds only its elements.
-    pub(crate) fn count(&mut self, op: &str, verdict: &Verdict, is_twin: bool) {
-        let tally: &Tally = match verdict {
-            Verdict::Pass(tally) => {
-                let tenth = ((tally.worst * 10.0) as usize).min(9);
-                match self.errors.get_mut(op) {
-                    Some(spread) => spread[tenth] += 1,
-                    None => self.errors.entry(op.to_owned()).or_default()[tenth] += 1,
-                }
-                tally
-            }
-            Verdict::Fail(fault) => &fault.tally,
-            Verdict::Unsupported(why) if !is_twin => {
-                self.unsupported += 1;
-                return self.add_reason(why.lines().next().unwrap_or_default().chars().take(160).collect(), 1);
-            }
-            _ => return,
-        };
-        self.checked += u64::from(!is_twin);
-        self.elements += tally.elements;
-        self.not_judged += tally.not_judged;
-    }
-
-    /// The number of pairs of feature values that its cases reached, over all ops.
-    pub fn pairs_reached(&self) -> usize {
-        self.coverage.pairs()
-    }
-
-    /// The features and pairs of attributes that a run with these options could have reached, and did not.
-    pub fn never_reached(&self, options: &Options) -> Vec<String> {
-        Generator::new(&self.support, options)
-            .map(|generator| self.coverage.never_reached(&generator))
-            .unwrap_or_default()
-    }
-
-    fn add_reason(&mut self, why: String, count: u64) {
-        let why = if self.reasons.len() < REASONS || self.reasons.contains_key(&why) {
-            why
-        } else {
-            "other reasons".to_owned()
-        };
-        *self.reasons.entry(why).or_default() += count;
-    }
-
-    /// Adds the counts of another part of the same run.
-    pub(crate) fn absorb(&mut self, other: &Checked) {
-        self.checked += other.checked;
-        self.unsupported += other.unsupported;
-        self.elements += other.elements;
-        self.not_judged += other.not_judged;
-        self.by_oracle = other.by_oracle.map(|more| more + self.by_oracle.unwrap_or(0)).or(self.by_oracle);
-        other.reasons.iter().for_each(|(why, &count)| self.add_reason(why.clone(), count));
-        for (op, spread) in &other.errors {
-            self.errors.entry(op.clone()).or_default().iter_mut().zip(spread).for_each(|(own, more)| *own += more);
-        }
-        self.coverage.merge(&other.coverage);
-    }
 }
 
 impl Report {
@@ -275,6 +95,13 @@ impl Report {
     /// The findings that are not accepted.
     pub fn new_findings(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.known.is_none())
+    }
+
+    /// How many new and how many known findings an implementation has.
+    fn findings_of(&self, checked: &Checked) -> (usize, usize) {
+        let own = || self.findings.iter().filter(|finding| finding.implementation == checked.name);
+        let new = own().filter(|finding| finding.known.is_none()).count();
+        (new, own().count() - new)
     }
 
     /// Notes each implementation that checked nothing.

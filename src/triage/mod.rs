@@ -276,6 +276,7 @@ impl Triage {
                 replay: None,
                 test: None,
                 agreeing: Vec::new(),
+                observed: None,
                 causes: Vec::new(),
             });
             self.findings.len() - 1
