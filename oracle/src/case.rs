@@ -155,7 +155,8 @@ impl Case {
     /// For each value, whether the backward pass needs its gradient.
     pub fn tracked(&self) -> SmallVec<[bool; 16]> {
         let backward = self.upstream.is_some();
-        let mut tracked: SmallVec<_> = self.inputs.iter().map(|input| input.grad && backward).collect();
+        let mut tracked = SmallVec::new();
+        self.inputs.iter().for_each(|input| tracked.push(input.grad && backward));
         for node in &self.nodes {
             tracked.push(node.args.iter().any(|&arg| tracked.get(arg) == Some(&true)));
         }

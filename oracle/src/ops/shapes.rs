@@ -28,11 +28,13 @@ pub fn axes(stated: Option<&[i64]>, rank: usize) -> Result<Shape, Invalid> {
 
 /// Attribute values that count something, each at least `least`.
 pub fn counts(name: &str, stated: &[i64], least: i64) -> Result<Shape, Invalid> {
-    let count = |&value: &i64| {
-        require!(value >= least, "{name} holds {value}, which is below {least}");
-        length(value.into())
-    };
-    stated.iter().map(count).collect()
+    stated.iter().map(|&value| count(name, value, least)).collect()
+}
+
+#[inline]
+pub fn count(name: &str, value: i64, least: i64) -> Result<usize, Invalid> {
+    require!(value >= least, "{name} holds {value}, which is below {least}");
+    length(value.into())
 }
 
 /// A computed length that is known not to be negative.

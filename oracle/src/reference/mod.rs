@@ -2,6 +2,7 @@
 
 mod ball;
 mod balls;
+mod buffer;
 mod choices;
 mod context;
 mod extreme;
@@ -13,6 +14,7 @@ mod wide;
 
 pub(crate) use ball::Ball;
 pub(crate) use balls::{Balls, Store};
+pub(crate) use buffer::Buffer;
 pub use choices::Tie;
 pub(crate) use choices::{Choices, Decision, Open};
 pub(crate) use context::{Context, Share, Source, Step};

@@ -5,7 +5,7 @@
 
 use pulp::{Arch, Scalar, Simd, WithSimd};
 
-use super::Ball;
+use super::{Ball, Buffer};
 
 /// One element of as many blocks as there are lanes: their `mid`, their `mag`, and their `rad`.
 pub(crate) type Cell<S> = [<S as Simd>::f64s; 3];
@@ -15,7 +15,7 @@ pub(crate) struct Plain {
     pub blocks: Blocks,
     lanes: usize,
     /// `[groups of blocks, block length]` cells. Spare lanes repeat the last block.
-    cells: Vec<f64>,
+    cells: Buffer,
 }
 
 /// How a tensor is cut.
@@ -72,21 +72,22 @@ pub(crate) fn gathered<S: Simd>(value: impl Fn(usize) -> f64) -> S::f64s {
 
 impl Plain {
     #[inline(always)]
-    pub fn new<S: Simd>(blocks: Blocks, cells: Vec<Cell<S>>) -> Self {
-        Self { blocks, lanes: S::F64_LANES, cells: bytemuck::cast_vec(cells) }
+    pub fn new<S: Simd>(blocks: Blocks, cells: Buffer) -> Self {
+        Self { blocks, lanes: S::F64_LANES, cells }
     }
 
     /// `S` is what [`Blocks::dispatch`] gives.
     #[inline(always)]
     pub fn cells<S: Simd>(&self) -> &[Cell<S>] {
-        bytemuck::cast_slice(&self.cells)
+        self.cells.cells::<S>(self.blocks.groups::<S>() * self.blocks.len)
     }
 
     #[inline]
     pub fn get(&self, at: usize) -> Ball {
         let (block, within) = (at / self.blocks.len, at % self.blocks.len);
         let (group, lane) = (block >> self.lanes.trailing_zeros(), block & (self.lanes - 1));
-        let part = |plane: usize| self.cells[((group * self.blocks.len + within) * 3 + plane) * self.lanes + lane];
+        let part =
+            |plane: usize| self.cells.values()[((group * self.blocks.len + within) * 3 + plane) * self.lanes + lane];
         Ball { mid: part(0).into(), mag: part(1), rad: part(2), wild: false }
     }
 }

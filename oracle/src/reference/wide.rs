@@ -137,9 +137,9 @@ impl Real for f64 {
         self
     }
     fn sinc(self) -> Self {
-        let whole = self.round();
-        let sign = if whole % 2.0 == 0.0 { 1.0 } else { -1.0 };
-        if self == 0.0 { 1.0 } else { sign * (PI.hi * (self - whole)).sin() / (PI.hi * self) }
+        let whole = (self + 0.5f64.copysign(self)) as i64;
+        let sign = if whole % 2 == 0 { 1.0 } else { -1.0 };
+        if self == 0.0 { 1.0 } else { sign * (PI.hi * (self - whole as f64)).sin() / (PI.hi * self) }
     }
 }
 

@@ -5,7 +5,6 @@ use std::cmp::Ordering;
 use num_bigint::BigInt;
 use num_integer::Integer;
 use num_traits::{FromPrimitive, Signed, ToPrimitive};
-use smallvec::SmallVec;
 
 use super::geometry::{Axis, binary};
 use super::{CoordinateMode, Resize};
@@ -59,7 +58,7 @@ impl<T: Whole> Line<T> {
     }
 
     /// Walks along the line by additions, with the remainder kept apart.
-    fn walk<R: Real>(self, count: usize) -> SmallVec<[Coordinate<R>; 8]> {
+    fn walk<R: Real>(self, count: usize) -> Vec<Coordinate<R>> {
         let Line { first, step, unit } = self;
         let ((mut floor, mut rest), (whole_step, rest_step)) = (first.div_mod_floor(&unit), step.div_mod_floor(&unit));
         let denominator: R = real(&unit);
@@ -90,7 +89,7 @@ fn real<T: Whole, R: Real>(value: &T) -> R {
 }
 
 /// The coordinate of each output of an axis that has some.
-pub(super) fn coordinates<R: Real>(attrs: &Resize, axis: &Axis) -> SmallVec<[Coordinate<R>; 8]> {
+pub(super) fn coordinates<R: Real>(attrs: &Resize, axis: &Axis) -> Vec<Coordinate<R>> {
     let modest = |end: f32| end.abs() <= 1024.0 && binary(end).1 >= -30;
     if axis.len.max(axis.count) < 1 << 9 && axis.up.max(axis.down) < 1 << 40 && modest(axis.roi.0) && modest(axis.roi.1)
     {

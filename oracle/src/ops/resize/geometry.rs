@@ -1,7 +1,6 @@
 //! The exact scale and output length of each axis.
 
 use num_traits::float::FloatCore;
-use smallvec::SmallVec;
 
 use super::{AspectPolicy, Resize};
 use crate::case::require;
@@ -71,7 +70,7 @@ impl Axis {
 
 impl Resize {
     /// Every axis of `x`, listed or not.
-    pub(super) fn geometry(&self, x: &Spec) -> Result<SmallVec<[Axis; 4]>, Invalid> {
+    pub(super) fn geometry(&self, x: &Spec) -> Result<Vec<Axis>, Invalid> {
         shapes::same_float(&[x])?;
         let listed = shapes::axes(self.axes.as_deref(), x.rank())?;
         let same = |(position, &len)| Axis {
@@ -83,7 +82,8 @@ impl Resize {
             down: 1,
             roi: (0.0, 1.0),
         };
-        let mut axes: SmallVec<[Axis; 4]> = x.shape.iter().enumerate().map(same).collect();
+        let mut axes = Vec::with_capacity(x.rank());
+        axes.extend(x.shape.iter().enumerate().map(same));
         match (&self.sizes, &self.scales) {
             (Some(sizes), None) => self.size(&mut axes, &listed, sizes)?,
             (None, Some(scales)) => {
@@ -105,8 +105,8 @@ impl Resize {
     fn size(&self, axes: &mut [Axis], listed: &[usize], sizes: &[i64]) -> Result<(), Invalid> {
         require!(sizes.len() == listed.len(), "sizes has {} entries for {} axes", sizes.len(), listed.len());
         let stretches = self.keep_aspect_ratio_policy == AspectPolicy::Stretch;
-        for (&at, size) in listed.iter().zip(shapes::counts("sizes", sizes, 0)?) {
-            let axis = &mut axes[at];
+        for (&at, &size) in listed.iter().zip(sizes) {
+            let (axis, size) = (&mut axes[at], shapes::count("sizes", size, 0)?);
             require!(axis.len > 0 || (size == 0 && stretches), "the empty axis {at} has no scale that gives it a size");
             if axis.len > 0 {
                 (axis.count, axis.up, axis.down) = (size, size as i64, axis.len as i64);

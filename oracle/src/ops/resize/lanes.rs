@@ -12,35 +12,14 @@ use super::passes::each_in;
 use super::{Pass, Work};
 use crate::Spec;
 use crate::ops::shapes;
-use crate::reference::{Ball, Balls, Blocks, Cell, Plain, Store, gathered};
+use crate::reference::{Ball, Balls, Blocks, Buffer, Cell, Plain, Store, gathered};
 use crate::tensor::elements;
 
-/// Buffers that outlive a case, so that a small one allocates only its result.
-#[derive(Default)]
-struct Scratch {
-    from: Vec<f64>,
-    to: Vec<f64>,
-    transposed: Transposed,
-}
-
-/// Larger buffers are given back after use.
-const KEPT_VALUES: usize = 1 << 18;
 /// The cells that each row's pass goes over at a time, so that they stay in the cache.
 const CACHED_CELLS: usize = 512;
 
 thread_local! {
-    static SCRATCH: RefCell<Scratch> = RefCell::default();
-}
-
-/// `count` cells with any values, none of whose vectors straddles a cache line.
-#[inline(always)]
-fn room<S: Simd>(buffer: &mut Vec<f64>, count: usize) -> &mut [Cell<S>] {
-    let values = 3 * S::F64_LANES * count;
-    if buffer.len() < values + S::F64_LANES {
-        buffer.resize(values + S::F64_LANES, 0.0);
-    }
-    let skipped = buffer.as_ptr().addr().wrapping_neg() % size_of::<S::f64s>() / size_of::<f64>();
-    bytemuck::cast_slice_mut(&mut buffer[skipped..][..values])
+    static TRANSPOSED: RefCell<Transposed> = RefCell::default();
 }
 
 /// Fills the cells, and gives the most that any value can be.
@@ -167,7 +146,7 @@ struct Sums<'a> {
     /// The first axis that is resized.
     first: usize,
     blocks: Blocks,
-    scratch: &'a mut Scratch,
+    transposed: &'a mut Transposed,
 }
 
 impl WithSimd for Sums<'_> {
@@ -175,9 +154,10 @@ impl WithSimd for Sums<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Option<Plain> {
-        let Self { work, to, growth, first, blocks, scratch } = self;
+        let Self { work, to, growth, first, blocks, transposed } = self;
         let (Work { from, pass, finish, rounding, fill, .. }, groups) = (work, blocks.groups::<S>());
-        let peak = load(simd, from, blocks, room::<S>(&mut scratch.from, groups * blocks.len));
+        let (mut done, mut next) = (Buffer::take(), Buffer::take());
+        let peak = load(simd, from, blocks, done.room::<S>(groups * blocks.len));
         if finish.steps > 0.0 && 2.0 * peak * finish.gain > rounding.max {
             return None;
         }
@@ -189,12 +169,11 @@ impl WithSimd for Sums<'_> {
             let ((outer, len, inner), count) = (shapes::split(&shape, matrix.axis), to.shape[matrix.axis]);
             let (rows, taps) = match pass {
                 Pass::Forward => (&matrix.rows[..], &matrix.taps[..]),
-                Pass::Backward => scratch.transposed.of(matrix),
+                Pass::Backward => transposed.of(matrix),
             };
-            let cells = room::<S>(&mut scratch.from, outer * len * inner);
-            let sums = room::<S>(&mut scratch.to, outer * count * inner);
+            let (cells, sums) = (done.cells::<S>(outer * len * inner), next.room::<S>(outer * count * inner));
             Sweep { outer, len, count, inner }.run(simd, rows, taps, cells, sums);
-            std::mem::swap(&mut scratch.from, &mut scratch.to);
+            std::mem::swap(&mut done, &mut next);
             shape[matrix.axis] = count;
         }
 
@@ -204,7 +183,7 @@ impl WithSimd for Sums<'_> {
         let underflow = simd.splat_f64s(if finish.steps > 0.0 { underflow } else { 0.0 });
         // The difference of two magnitudes is off by their rounding, which matters where nothing else rounds.
         let (growth, wider) = (simd.splat_f64s(growth), simd.splat_f64s(growth + 8.0 * f64::EPSILON));
-        let (sums, zero) = (room::<S>(&mut scratch.from, elements(&shape)), simd.splat_f64s(0.0));
+        let (sums, zero) = (done.cells_mut::<S>(elements(&shape)), simd.splat_f64s(0.0));
         for [_, mag, most] in sums.iter_mut() {
             let growth = simd.select_f64s(simd.greater_than_f64s(*most, *mag), wider, growth);
             let rad = simd.mul_add_e_f64s(growth, *most, simd.add_f64s(simd.sub_f64s(*most, *mag), underflow));
@@ -214,7 +193,7 @@ impl WithSimd for Sums<'_> {
             let fill = [simd.splat_f64s(fill.mid.hi), simd.splat_f64s(fill.mag), simd.splat_f64s(fill.rad)];
             each_in(work.matrices, &shape, Place::Outside, |at| sums[at] = fill);
         }
-        Some(Plain::new::<S>(Blocks { len: elements(&shape[first..]), ..blocks }, sums.to_vec()))
+        Some(Plain::new::<S>(Blocks { len: elements(&shape[first..]), ..blocks }, done))
     }
 }
 
@@ -227,12 +206,7 @@ pub(super) fn apply(work: &Work<f64>, to: &Spec) -> Option<Balls> {
     }
     let first = matrices.iter().map(|matrix: &Matrix<f64>| matrix.axis).min().unwrap_or(to.rank());
     let blocks = Blocks { count: elements(&to.shape[..first]), len: elements(&from.shape()[first..]) };
-    let plain = SCRATCH.with_borrow_mut(|scratch| {
-        let plain = blocks.dispatch(Sums { work, to, growth, first, blocks, scratch });
-        if scratch.from.capacity().max(scratch.to.capacity()) > KEPT_VALUES {
-            *scratch = Scratch::default();
-        }
-        plain
-    })?;
+    let plain = TRANSPOSED
+        .with_borrow_mut(|transposed| blocks.dispatch(Sums { work, to, growth, first, blocks, transposed }))?;
     Some(Balls { spec: to.clone(), store: Store::Plain(plain), terms: finish.steps as usize + 1 })
 }

@@ -75,10 +75,14 @@ pub(super) struct Transposed {
     taps: Vec<Tap<f64>>,
 }
 
+const KEPT_ROWS: usize = 1 << 12;
+
 impl Transposed {
     /// Replaces the contents. An output between two that read a column gets a tap of zero, should it have none.
     pub fn of(&mut self, matrix: &Matrix<f64>) -> (&[Row], &[Tap<f64>]) {
+        // What a very long axis took is not held on to.
         self.rows.clear();
+        self.rows.shrink_to(KEPT_ROWS);
         self.rows.resize(matrix.columns, Row { first: 0, len: 0, offset: 0, place: Place::Inside });
         for (output, row) in matrix.rows.iter().enumerate() {
             for column in &mut self.rows[row.first..][..row.len] {
@@ -91,6 +95,7 @@ impl Transposed {
             (column.offset, offset) = (offset, offset + column.len);
         }
         self.taps.clear();
+        self.taps.shrink_to(8 * KEPT_ROWS);
         self.taps.resize(offset, Tap { weight: 0.0, size: 0.0, error: 0.0 });
         for (output, row) in matrix.rows.iter().enumerate() {
             for (column, tap) in self.rows[row.first..].iter().zip(&matrix.taps[row.offset..][..row.len]) {

@@ -137,7 +137,7 @@ impl Resize {
     /// Whether `output` has the lengths that the ONNX text gives, which puts the roi into the formula.
     pub(crate) fn follows_onnx_text(&self, x: &Spec, output: &[usize]) -> bool {
         let by_text = |axis: &Axis| ((axis.len as f64) * f64::from(axis.roi.1 - axis.roi.0) * axis.scale()).floor();
-        let fits = |axes: SmallVec<[Axis; 4]>| {
+        let fits = |axes: Vec<Axis>| {
             axes.len() == output.len() && axes.iter().zip(output).all(|(axis, &len)| by_text(axis) == len as f64)
         };
         self.crops() && self.scales.is_some() && self.geometry(x).is_ok_and(fits)

@@ -1,7 +1,5 @@
 //! From the attributes to the matrices of one pass, and the choice of a way to apply them.
 
-use smallvec::SmallVec;
-
 use super::geometry::Axis;
 use super::matrix::Matrix;
 use super::{Resize, ResizeMode, lanes, passes};
@@ -58,7 +56,7 @@ impl Finish {
 }
 
 /// The geometry, with each doubtful length on the side that `cx` asks for.
-fn decided(attrs: &Resize, cx: &mut Context, x: &Spec, rounding: &Rounding) -> SmallVec<[Axis; 4]> {
+fn decided(attrs: &Resize, cx: &mut Context, x: &Spec, rounding: &Rounding) -> Vec<Axis> {
     let mut axes = attrs.geometry(x).expect("the attributes were validated");
     for axis in axes.iter_mut().filter(|axis| axis.listed) {
         let other = axis.other_count(attrs, rounding.coordinate);
