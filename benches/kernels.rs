@@ -2,6 +2,9 @@
 //!
 //! `cargo bench --bench kernels` prints a Markdown table. Each figure is the best of several runs.
 
+#[path = "common/clock.rs"]
+mod clock;
+
 use std::hint::black_box;
 use std::time::Duration;
 
@@ -11,22 +14,6 @@ use opdiff_simd::Simd;
 
 const RUNS: usize = 9;
 const SMALL_CASES: usize = 2000;
-
-/// The time that this thread has run, which other load on the machine hardly changes.
-#[cfg(unix)]
-fn clock() -> Duration {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the pointer is to a live `timespec`, which the call only writes.
-    let status = unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &raw mut time) };
-    assert_eq!(status, 0, "there is no clock of this thread's time");
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
-}
-
-#[cfg(not(unix))]
-fn clock() -> Duration {
-    static START: std::sync::LazyLock<std::time::Instant> = std::sync::LazyLock::new(std::time::Instant::now);
-    START.elapsed()
-}
 
 fn random(rng: &mut fastrand::Rng, shape: &[usize]) -> Tensor {
     Tensor::new(shape, (0..shape.iter().product()).map(|_| rng.f32() - 0.5).collect())
@@ -59,9 +46,8 @@ fn report(name: &str, cases: &[Case], backends: &mut [Box<dyn Backend>]) {
     let mut best = vec![Duration::MAX; backends.len()];
     for _ in 0..RUNS {
         for (backend, best) in backends.iter_mut().zip(&mut best) {
-            let start = clock();
-            cases.iter().for_each(|case| drop(black_box(backend.run(case))));
-            *best = (clock() - start).min(*best);
+            let ((), time) = clock::timed(|| cases.iter().for_each(|case| drop(black_box(backend.run(case)))));
+            *best = time.min(*best);
         }
     }
     let ratio = |(backend, time): (&mut Box<dyn Backend>, &Duration)| {

@@ -1,78 +1,150 @@
-//! Checked cases a second on one core, beside the PyTorch loop that a kernel author would write.
+//! Checked cases a second, beside the loops that a kernel author would write.
 //!
-//! `ci/with cargo bench --bench throughput`. `OPDIFF_TORCH_PYTHON` names an interpreter that has torch.
+//! `ci/with cargo bench --bench throughput`. `OPDIFF_TORCH_PYTHON` names an interpreter that has torch, and
+//! `python3` is one with onnxruntime and Hypothesis.
 
-use std::process::Command;
-use std::time::Duration;
+use std::ffi::OsString;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use opdiff::generate::Options;
-use opdiff::{Answer, Backend, Campaign, Case, DType, Failure, Implementation, Info, Support, json};
+use opdiff::worker::{self, Worker};
+use opdiff::{Answer, Backend, Campaign, Case, DType, Failure, Implementation, Info, Report, Support, json};
+use opdiff_simd::Simd;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const SECONDS: u64 = 3;
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const SECONDS: u64 = 2;
+/// Each figure is the best of these. The sides of a ratio take turns, so that other load favours neither.
+const ROUNDS: usize = 3;
 
-/// An implementation that takes only what the PyTorch loop draws.
+/// An implementation that takes only what the baselines draw.
 struct Narrowed<B>(B);
 
 impl<B: Backend> Backend for Narrowed<B> {
     fn info(&self) -> Info {
+        let mut info = self.0.info();
+        let backward = info.support.backward;
         let resize = json!({
             "axes": [[2, 3]], "scales": [], "mode": ["nearest", "linear", "cubic"], "antialias": [0], "exclude_outside": [0],
-            "cubic_coeff_a": [-0.75], "keep_aspect_ratio_policy": ["stretch"], "with": ["backward"], "without": ["empty", "nonfinite"],
+            "cubic_coeff_a": [-0.75], "keep_aspect_ratio_policy": ["stretch"], "without": ["empty", "nonfinite"],
             "coordinate_transformation_mode": ["half_pixel", "asymmetric", "align_corners"],
+            "with": backward.then_some("backward").as_slice(),
         });
-        let mut info = self.0.info();
         info.support =
-            Support::from_json(json!({"dtypes": ["f32"], "backward": true, "ops": {"resize": resize}})).unwrap();
+            Support::from_json(json!({"dtypes": ["f32"], "backward": backward, "ops": {"resize": resize}})).unwrap();
         info
     }
 
     fn run(&mut self, case: &Case) -> Result<Answer, Failure> {
         self.0.run(case)
     }
+
+    fn run_batch(&mut self, cases: &[&Case]) -> Vec<Result<Answer, Failure>> {
+        self.0.run_batch(cases)
+    }
 }
 
-/// Cases a second, and elements a case.
-fn measure(implementation: Implementation, options: &Options) -> (f64, u64) {
-    let campaign = Campaign::new().implementation(implementation).options(options.clone()).seed(0).jobs(1);
-    let report = campaign.time(Duration::from_secs(SECONDS)).run().unwrap();
-    report.assert_clean();
-    let checked = &report.impls[0];
-    (checked.checked as f64 / report.seconds, checked.elements / checked.checked)
+fn run(implementation: &Implementation, options: &Options, jobs: usize) -> Option<Report> {
+    let campaign = Campaign::new().implementation(implementation.clone()).options(options.clone()).seed(0).jobs(jobs);
+    campaign.time(Duration::from_secs(SECONDS)).run().ok()
 }
 
-fn torch_loop() -> Option<f64> {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/baselines/torch_loop.py");
-    let output =
-        Command::new(std::env::var_os("OPDIFF_TORCH_PYTHON")?).args([script, &SECONDS.to_string()]).output().ok()?;
+fn rate(report: Report) -> f64 {
+    report.impls[0].checked as f64 / report.seconds
+}
+
+/// The rate of a built-in implementation, in which nothing may be found.
+fn clean_rate(implementation: &Implementation, options: &Options, jobs: usize) -> Option<f64> {
+    run(implementation, options, jobs).inspect(Report::assert_clean).map(rate)
+}
+
+fn baseline(python: Option<OsString>, script: &str) -> Option<f64> {
+    let script = format!("{ROOT}/benches/baselines/{script}");
+    let output = Command::new(python?).args([script, SECONDS.to_string()]).output().ok()?;
     String::from_utf8(output.stdout).ok()?.trim().parse().ok()
 }
 
+/// Prints a row for each way, with its ratio to the first.
+fn compare(ways: &[(&str, &dyn Fn() -> Option<f64>)]) {
+    let mut best: Vec<Option<f64>> = vec![None; ways.len()];
+    for (at, (_, way)) in (0..ROUNDS).flat_map(|_| ways.iter().enumerate()) {
+        best[at] = way().map(|rate| rate.max(best[at].unwrap_or(0.0)));
+    }
+    for ((name, _), rate) in ways.iter().zip(&best) {
+        let ratio = rate.zip(best[0]).map_or_else(String::new, |(rate, first)| format!("{:.1}×", rate / first));
+        println!("| {name} | {} | {ratio} |", rate.map_or_else(|| "skipped".into(), |rate| format!("{rate:.0}")));
+    }
+}
+
+/// Keeps this thread, and the processes that it starts, on the core that it is on.
+#[cfg(target_os = "linux")]
+fn stay_on_one_core() {
+    // SAFETY: all zeros is an empty `cpu_set_t`, and each call gets a live one with its size.
+    let status = unsafe {
+        let mut cores: libc::cpu_set_t = std::mem::zeroed();
+        libc::CPU_SET(libc::sched_getcpu() as usize, &mut cores);
+        libc::sched_setaffinity(0, size_of_val(&cores), &cores)
+    };
+    assert_eq!(status, 0, "this thread cannot be tied to a core");
+}
+
+#[cfg(not(target_os = "linux"))]
+fn stay_on_one_core() {
+    println!("A worker may use a second core here.");
+}
+
+/// The time from starting the command until it has checked one case and ended.
+fn time_to_first_case() -> Duration {
+    let (out, start) = (tempfile::tempdir().unwrap(), Instant::now());
+    let mut command = Command::new(env!("CARGO_BIN_EXE_opdiff"));
+    command.args(["run", "--seed", "0", "--cases", "1", "--out"]).arg(out.path());
+    assert!(command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap().success());
+    start.elapsed()
+}
+
 fn main() {
-    let mut small = Options::default();
+    let (all, mut small) = (Options::default(), Options::default());
     (small.ops, small.dtypes) = (vec!["resize".into()], vec![DType::F32]);
     (small.rank, small.max_len, small.max_nodes) = (Some(4), Some(8), Some(1));
-    let baseline = torch_loop();
-    println!(
-        "| cases | checked by | cases a second | elements a case | against the PyTorch loop |\n| --- | --- | --- | --- | --- |"
-    );
-    println!(
-        "| the loop's | the PyTorch loop | {} | 820 | 1× |",
-        baseline.map_or_else(|| "skipped: no torch".into(), |rate| format!("{rate:.0}"))
-    );
-    let simd = || Implementation::new(opdiff_simd::Simd::default);
-    for (cases, name, implementation, options) in [
-        ("the loop's", "simd", Implementation::new(|| Narrowed(opdiff_simd::Simd::default())), &small),
-        ("the loop's", "scalar", Implementation::new(|| Narrowed(opdiff_scalar::Scalar)), &small),
-        ("the same sizes, all resize options", "simd", simd(), &small),
-        ("all ops and dtypes, with graphs", "simd", simd(), &Options::default()),
-    ] {
-        let (rate, elements) = measure(implementation, options);
-        let ratio = baseline
-            .filter(|_| *options == small)
-            .map_or_else(String::new, |baseline| format!("{:.1}×", rate / baseline));
-        println!("| {cases} | {name} | {rate:.0} | {elements} | {ratio} |");
-    }
+    let simd = Implementation::new(Simd::default);
+    let first_case = (0..ROUNDS).map(|_| time_to_first_case()).max().unwrap();
+    println!("`opdiff run --cases 1` takes {first_case:.0?} from start to end.\n");
+    println!("| checked by | cases a second | ratio |\n| --- | ---: | ---: |");
+    compare(&[
+        ("all ops on `simd`, one job", &|| clean_rate(&simd, &all, 1)),
+        ("the same, two jobs", &|| clean_rate(&simd, &all, 2)),
+    ]);
+
+    stay_on_one_core();
+    compare(&[
+        ("the PyTorch loop", &|| baseline(std::env::var_os("OPDIFF_TORCH_PYTHON"), "torch_loop.py")),
+        ("its cases on `simd`", &|| clean_rate(&Implementation::new(|| Narrowed(Simd::default())), &small, 1)),
+        ("its cases on `scalar`", &|| clean_rate(&Implementation::new(|| Narrowed(opdiff_scalar::Scalar)), &small, 1)),
+        ("its sizes with all resize options, on `simd`", &|| clean_rate(&simd, &small, 1)),
+    ]);
+    let words = ["env", &format!("PYTHONPATH={ROOT}/impls/python"), "python3", "-m", "opdiff.adapters", "onnxruntime"];
+    let command = worker::Command::program(words.map(OsString::from).to_vec());
+    let onnxruntime = Implementation::fallible(move || Worker::spawn(&command).map(Narrowed));
+    // It has faults, and the baseline does not shrink. So the rate is taken after they have been found.
+    let steady = || {
+        let (marks, start) = (std::sync::Arc::new(std::sync::Mutex::new(Vec::new())), Instant::now());
+        let noted = marks.clone();
+        let campaign = Campaign::new().implementation(onnxruntime.clone()).options(small.clone()).seed(0).jobs(1);
+        let note = move |event: opdiff::Event| {
+            if let opdiff::Event::Progress(report) = event {
+                noted.lock().unwrap().push((start.elapsed().as_secs_f64(), report.cases as f64));
+            }
+        };
+        campaign.observe(note).cases(20_000).run().ok()?;
+        let marks = marks.lock().unwrap();
+        let (half, end) = (marks.iter().find(|mark| mark.1 >= 10_000.0)?, marks.last()?);
+        Some((end.1 - half.1) / (end.0 - half.0))
+    };
+    compare(&[
+        ("the Hypothesis loop on ONNX Runtime", &|| baseline(Some("python3".into()), "hypothesis_loop.py")),
+        ("its cases on the `onnxruntime` worker", &steady),
+    ]);
 }

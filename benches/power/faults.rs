@@ -1,14 +1,14 @@
 //! The table of the planted faults.
 
-use std::time::Instant;
-
 use opdiff_planted::Planted;
 
 use crate::baseline::{Suite, TOLERANCES};
+use crate::clock::timed;
 use crate::{Settings, search};
 
 /// More findings than these for one fault are listed.
 const MOST_FINDINGS: usize = 3;
+const MISS: [f64; 5] = [f64::INFINITY; 5];
 
 /// The median and the maximum of some figures.
 #[derive(Clone, Copy)]
@@ -26,26 +26,35 @@ impl Spread {
     }
 }
 
-/// Cases and milliseconds to the first failure, the input elements of its minimized case, and the findings.
-/// A miss counts as infinite.
-fn measure(fault: &'static Planted, seed: u64, cases: u64) -> [f64; 4] {
-    let start = Instant::now();
-    let Some(first) = search::cases_to_first_failure(fault, seed) else { return [f64::INFINITY; 4] };
-    let milliseconds = start.elapsed().as_secs_f64() * 1e3;
+/// Cases and milliseconds to the first failure, the milliseconds from there to its finding, the input elements of
+/// its minimized case, and the findings. A miss counts as infinite.
+fn measure(fault: &'static Planted, seed: u64, cases: u64) -> [f64; 5] {
+    let (Some(first), searching) = timed(|| search::cases_to_first_failure(fault, seed)) else { return MISS };
+    let shrinking = timed(|| search::findings(fault, seed, first)).1.saturating_sub(searching);
+    let [searching, shrinking] = [searching, shrinking].map(|time| time.as_secs_f64() * 1e3);
     let findings = search::findings(fault, seed, cases.max(first));
     if findings.len() > MOST_FINDINGS {
         let signatures: Vec<&str> = findings.iter().map(|finding| finding.signature.as_str()).collect();
         eprintln!("{} on seed {seed} gave\n  {}", fault.name, signatures.join("\n  "));
     }
-    let Some(earliest) = findings.iter().min_by_key(|finding| finding.first_case) else { return [f64::INFINITY; 4] };
-    [first as f64, milliseconds, earliest.case.case.input_elements() as f64, findings.len() as f64]
+    let Some(earliest) = findings.iter().min_by_key(|finding| finding.first_case) else { return MISS };
+    [first as f64, searching, shrinking, earliest.case.case.input_elements() as f64, findings.len() as f64]
 }
 
-fn columns(name: &str, spreads: [Spread; 4]) -> String {
-    let [cases, time, size, findings] = spreads;
+fn columns(name: &str, spreads: [Spread; 5]) -> String {
+    let [cases, time, shrinking, size, findings] = spreads;
     format!(
-        "{name:<34} {:>6.0} {:>5} {:>7.1} {:>7.1} {:>6} {:>5} {:>6} {:>3}",
-        cases.median, cases.most, time.median, time.most, size.median, size.most, findings.median, findings.most
+        "{name:<34} {:>6.0} {:>5} {:>7.1} {:>7.1} {:>6.0} {:>6.0} {:>6} {:>5} {:>6} {:>3}",
+        cases.median,
+        cases.most,
+        time.median,
+        time.most,
+        shrinking.median,
+        shrinking.most,
+        size.median,
+        size.most,
+        findings.median,
+        findings.most
     )
 }
 
@@ -56,13 +65,16 @@ pub fn report(faults: &[&'static Planted], settings: &Settings) -> bool {
         "Planted faults: the median and the most over {} seeds. On the right, other ways to test.",
         settings.seeds
     );
-    println!("{:<34} {:>12} {:>15} {:>12} {:>10}  ONNX   PyTorch burn", "fault", "cases", "ms", "elements", "findings");
+    println!(
+        "{:<34} {:>12} {:>15} {:>13} {:>12} {:>10}  ONNX   PyTorch burn",
+        "fault", "cases", "ms", "ms to shrink", "elements", "findings"
+    );
     let (mut rows, mut baselines) = (Vec::new(), Vec::new());
     for family in faults.chunk_by(|a, b| a.family == b.family) {
         let uniform = Suite::uniform(family[0].family, settings.cases);
         for &fault in family {
-            let runs: Vec<[f64; 4]> = (0..settings.seeds).map(|seed| measure(fault, seed, settings.cases)).collect();
-            let row = [0, 1, 2, 3].map(|at| Spread::of(runs.iter().map(|run| run[at])));
+            let runs: Vec<[f64; 5]> = (0..settings.seeds).map(|seed| measure(fault, seed, settings.cases)).collect();
+            let row = [0, 1, 2, 3, 4].map(|at| Spread::of(runs.iter().map(|run| run[at])));
             let [torch, burn] = TOLERANCES.map(|tolerance| Some(uniform.finds(fault, tolerance)));
             let found = [onnx.as_ref().and_then(|suite| suite.finds_as_onnx(fault)), torch, burn];
             let [fixed, torch, burn] =
@@ -76,7 +88,7 @@ pub fn report(faults: &[&'static Planted], settings: &Settings) -> bool {
         median: Spread::of(rows.iter().map(|row| row[at].median)).median,
         most: Spread::of(rows.iter().map(|row| row[at].most)).most,
     };
-    println!("{}\n", columns("all", [0, 1, 2, 3].map(overall)));
+    println!("{}\n", columns("all", [0, 1, 2, 3, 4].map(overall)));
     let found = rows.iter().filter(|row| row[0].most.is_finite()).count();
     let quick = rows.iter().filter(|row| row[0].median <= 200.0).count();
     println!("opdiff: {found} of {} found on every seed, {quick} with a median within 200 cases", rows.len());

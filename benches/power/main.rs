@@ -3,6 +3,8 @@
 //! `cargo bench --bench power -- [--seeds N] [--cases N] [--sound-cases N] [FILTER]`
 
 mod baseline;
+#[path = "../common/clock.rs"]
+mod clock;
 mod faults;
 mod search;
 mod sound;
@@ -13,6 +15,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use opdiff_planted::Planted;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Measures opdiff on the planted faults and the sound variants.
 #[derive(Parser)]
