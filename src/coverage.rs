@@ -119,14 +119,14 @@ impl Coverage {
     }
 
     /// Whether a node of this op had the feature's value at this position of [`Feature::values`].
-    #[cfg(test)]
+    #[cfg(any(test, feature = "reports"))]
     pub fn reached(&self, op: &str, feature: Feature, value: usize) -> bool {
         let slot = FIRST[feature as usize] + value;
         value < feature.values().len() && self.ops.get(op).is_some_and(|reached| reached.has(slot, slot))
     }
 
     /// The number of cases that held this op.
-    #[cfg(test)]
+    #[cfg(any(test, feature = "reports"))]
     pub fn cases(&self, op: &str) -> u64 {
         self.ops.get(op).map_or(0, |reached| reached.cases)
     }
