@@ -1,6 +1,6 @@
 //! `run` and `replay`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -10,6 +10,7 @@ use super::output::{self, Live};
 use super::reporting::Reporting;
 use super::targets::{Targets, duration};
 use crate::generate::Options;
+use crate::report::Folder;
 use crate::report::escape::plain;
 use crate::{Campaign, DType, Error, Report};
 
@@ -124,6 +125,13 @@ fn follow(
     report
 }
 
+/// After a problem, the page may be an earlier run's.
+fn name_page(out: &Path, report: &Report) {
+    if report.problems.is_empty() {
+        output::note(format_args!("page: {}", plain(&Folder(out.into()).page().to_string_lossy())));
+    }
+}
+
 impl Run {
     pub fn execute(self) -> Result<Status, Error> {
         if self.shard.is_some_and(|(_, count)| count > 1) && self.seed.is_none() && !self.resume {
@@ -146,6 +154,7 @@ impl Run {
             campaign = self.shard.into_iter().fold(campaign, |campaign, (index, count)| campaign.shard(index, count));
             follow(&self.reporting, campaign, Campaign::run)
         })?;
+        name_page(&self.out, &report);
         for each in report.impls.iter().filter(|_| self.coverage) {
             let missed = each.never_reached(&report.options);
             output::note(format_args!(
@@ -166,6 +175,7 @@ impl Replay {
             let campaign = self.out.iter().fold(self.targets.campaign()?, Campaign::out);
             follow(&self.reporting, campaign, |campaign| campaign.replay(&self.paths))
         })?;
+        self.out.iter().for_each(|out| name_page(out, &report));
         Ok(Status::of(&report))
     }
 }

@@ -117,9 +117,18 @@ impl Folder {
         paths
     }
 
-    /// Stores the report of a run that has ended.
+    /// Where the page of the last run that ended here is.
+    #[cfg(feature = "reports")]
+    pub fn page(&self) -> PathBuf {
+        self.0.join("report.html")
+    }
+
+    /// Stores the report of a run that has ended, and its page.
     pub fn finish(&self, report: &Report) -> Result<(), Error> {
-        self.write(&self.0.join(LAST_REPORT), report.to_json())
+        self.write(&self.0.join(LAST_REPORT), report.to_json())?;
+        #[cfg(feature = "reports")]
+        self.write(&self.page(), report.to_html())?;
+        Ok(())
     }
 }
 

@@ -8,6 +8,8 @@ mod folder;
 mod junit;
 mod markdown;
 mod observed;
+#[cfg(feature = "reports")]
+mod page;
 mod replayed;
 mod summary;
 mod text;

@@ -3,7 +3,10 @@
 mod bad_input;
 mod campaigns;
 mod findings;
+#[cfg(unix)]
+mod hostile;
 mod known;
+mod reports;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

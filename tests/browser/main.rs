@@ -1,0 +1,147 @@
+//! The HTML report, in headless Chromium. The pages stay in cargo's `tmp` folder, to be looked at.
+
+mod chromium;
+mod subjects;
+
+use std::path::{Path, PathBuf};
+
+use libtest_mimic::{Arguments, Trial};
+use opdiff::generate::Options;
+use opdiff::{Campaign, Failure, Implementation, Info, Support, json};
+
+use self::chromium::Chromium;
+use self::subjects::{HOSTILE, SPOILERS};
+
+fn main() {
+    let required =
+        std::env::var("OPDIFF_REQUIRE").is_ok_and(|list| list.split([',', ' ']).any(|name| name == "chromium"));
+    let runs = required || (cfg!(unix) && chromium::find().is_some());
+    if !runs {
+        eprintln!("skipping the tests that need Chromium: it is not on the PATH or in OPDIFF_CHROMIUM");
+    }
+    let tests: [(&str, fn()); 3] = [
+        ("a_run_shows_its_findings_features_and_errors", a_run_shows_its_findings_features_and_errors),
+        ("awkward_tensors_stay_readable", awkward_tensors_stay_readable),
+        ("a_workers_words_stay_text", a_workers_words_stay_text),
+    ];
+    let trial = |(name, body): (&str, fn())| {
+        let body = move || {
+            body();
+            Ok(())
+        };
+        Trial::test(name, body).with_ignored_flag(!runs)
+    };
+    libtest_mimic::run(&Arguments::from_args(), tests.map(trial).into()).exit();
+}
+
+fn empty_folder(name: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("pages").join(name);
+    _ = std::fs::remove_dir_all(&folder);
+    std::fs::create_dir_all(&folder).unwrap();
+    folder
+}
+
+/// Opens the page in an output folder, and checks what must hold for every page.
+fn open(out: &Path) -> Chromium {
+    let mut page = Chromium::open(&out.join("report.html"));
+    page.eval("document.querySelectorAll('details').forEach(each => each.open = true)");
+    let mut backgrounds = Vec::new();
+    for (scheme, width) in [("light", 1280), ("dark", 360)] {
+        page.show_as(scheme, width);
+        let lowest = page.eval(include_str!("contrast.js"));
+        assert!(lowest[0].as_f64().unwrap() >= 4.5, "{scheme}: {lowest}");
+        let overflow = page.eval("document.documentElement.scrollWidth - document.documentElement.clientWidth");
+        assert_eq!(overflow, 0, "at width {width}");
+        backgrounds.push(page.eval("getComputedStyle(document.body).backgroundColor"));
+    }
+    assert_ne!(backgrounds[0], backgrounds[1]);
+    for link in page.eval("[...document.links].map(link => link.getAttribute('href'))").as_array().unwrap() {
+        let link = link.as_str().unwrap();
+        assert!(if link.starts_with('#') { page.texts(link).len() == 1 } else { out.join(link).is_file() }, "{link}");
+    }
+    page.requests.retain(|address| !address.starts_with("data:"));
+    assert!(matches!(&page.requests[..], [only] if only.ends_with("report.html")), "{:?}", page.requests);
+    assert_eq!(page.complaints, [""; 0]);
+    page
+}
+
+/// The state of a feature in each implementation.
+fn states(page: &mut Chromium, op: &str, feature: &str) -> serde_json::Value {
+    page.eval(&format!(
+        "[...document.querySelectorAll('.matrix tr')]
+            .filter(row => row.closest('details').querySelector('code').textContent == '{op}')
+            .filter(row => row.cells[0].textContent == '{feature}')
+            .flatMap(row => [...row.cells].slice(1).map(cell => cell.textContent))"
+    ))
+}
+
+fn a_run_shows_its_findings_features_and_errors() {
+    let out = empty_folder("run");
+    let support = json!({"dtypes": ["f32"], "ops": {"resize": {"mode": ["linear"], "antialias": [0]}}});
+    let narrow = subjects::subject(Info::new("narrow", "1", Support::from_json(support).unwrap()), subjects::right);
+    let mut options = Options::default();
+    (options.ops, options.max_nodes) = (vec!["resize".into(), "flip".into()], Some(1));
+    let faulty = Implementation::builtin("planted:resize-one-output").unwrap();
+    let campaign = Campaign::new().implementation(faulty).implementation(narrow).options(options);
+    campaign.seed(1).cases(400).jobs(1).out(&out).run().unwrap();
+
+    let mut page = open(&out);
+    assert_eq!(page.texts("h1"), ["1 new finding in 400 cases"]);
+    assert_eq!(page.texts(".heat td"), ["1", "nan", "nan"]);
+    assert!(page.texts("article details pre")[0].contains("1 × x[0] (1)"));
+    assert_eq!(page.texts(".matrix summary .is"), ["failed", "passed", "passed", "unsupported"]);
+    for (feature, expected) in [
+        ("coordinate_transformation_mode = align_corners", ["failed", "passed"]),
+        ("coordinate_transformation_mode = asymmetric", ["passed", "passed"]),
+        ("mode = cubic", ["passed", "unsupported"]),
+        ("antialias", ["passed", "unsupported"]),
+        ("dtype = f64", ["passed", "unsupported"]),
+        ("backward", ["passed", "unsupported"]),
+        ("computed", ["never reached", "never reached"]),
+    ] {
+        assert_eq!(states(&mut page, "resize", feature), json!(expected), "{feature}");
+    }
+    assert!(page.texts(".spreads code").contains(&"resize".to_owned()));
+    assert_eq!(page.eval("document.querySelector('.bars i').offsetHeight > 20"), true);
+}
+
+fn awkward_tensors_stay_readable() {
+    let out = empty_folder("tensors");
+    let cases = SPOILERS.map(|(name, shape, _)| {
+        let path = out.join(format!("{name}.json"));
+        std::fs::write(&path, subjects::flip_of(shape).to_string()).unwrap();
+        path
+    });
+    let campaign = SPOILERS.map(subjects::spoiler).into_iter().fold(Campaign::new(), Campaign::implementation);
+    assert_eq!(campaign.out(&out).replay(&cases).unwrap().findings.len(), SPOILERS.len());
+
+    let mut page = open(&out);
+    let mut within = |finding: usize, selector: &str| page.texts(&format!("#finding-{finding} {selector}"));
+    assert_eq!(within(1, ".wrong"), ["nan", "-inf", "nan", "-inf"]);
+    assert_eq!(within(2, "figcaption"), ["Expected f32[1]", "Actual f32[]"]);
+    assert_eq!(within(3, ".empty"), ["no elements"; 2]);
+    assert_eq!(within(4, "tr:has(.wrong) th"), ["1,0,1,0,2,:,0"; 2]);
+    assert_eq!((within(5, "svg").len(), within(5, "td").len()), (3, 3 * 8 * 6));
+    assert!(within(5, ".legend")[0].contains("180 of 2,100") && !within(5, ".wrong").is_empty());
+    assert_eq!(page.eval("getComputedStyle(document.querySelector('.wrong'), '::before').content"), "\"✗\"");
+    // The fault is in the last 6 of 70 columns, and a block is 2 wide.
+    assert_eq!(page.eval("document.querySelectorAll('#finding-5 .dots')[1].getBBox().x"), 32.5);
+    assert_eq!(page.texts(".cases summary"), ["failed 5 results", "passed 20 results"]);
+}
+
+fn a_workers_words_stay_text() {
+    let out = empty_folder("hostile");
+    let info = subjects::flips(HOSTILE, HOSTILE).with_device(HOSTILE.repeat(20));
+    let worker = subjects::subject(info, |case| match case.inputs[0].tensor.rank() {
+        2 => Err(Failure::unsupported(HOSTILE)),
+        _ => Err(Failure::error(HOSTILE)),
+    });
+    Campaign::new().implementation(worker).seed(1).cases(30).jobs(1).out(&out).run().unwrap();
+
+    let mut page = open(&out);
+    assert_eq!(page.texts("img, script"), [""; 0]);
+    let shown = HOSTILE.replace('\u{1b}', "\\u{1b}").replace('\u{202e}', "\\u{202e}");
+    for place in [".card b", ".card p", ".card li", "article h3", ".fault", ".names"] {
+        assert!(page.texts(place)[0].contains(&shown), "{place}: {:?}", page.texts(place));
+    }
+}
