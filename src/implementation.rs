@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::standalone::{TestFile, TestPlan};
 use crate::worker::{Command, Worker};
 use crate::{Answer, Backend, Case, Class, Failure, Info, Judge, Node, Verdict, catch_panic};
 
@@ -83,6 +84,10 @@ impl Instance {
             self.lost = Some(cause.clone());
         }
         outcomes
+    }
+
+    pub fn write_test(&mut self, plan: &TestPlan) -> Result<Vec<TestFile>, Failure> {
+        catch_panic(|| self.backend.write_test(plan))
     }
 
     /// The judge of `case`, and whether the second oracle gave its values.

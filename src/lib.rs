@@ -31,6 +31,7 @@ mod shrink;
 mod triage;
 
 // Reporting them.
+mod native;
 mod report;
 
 // Entrances.

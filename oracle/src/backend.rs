@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::standalone::{TestFile, TestPlan};
 use crate::{Arithmetic, Case, Support, Tensor};
 
 /// An implementation under test.
@@ -21,6 +22,15 @@ pub trait Backend {
     fn run_batch(&mut self, cases: &[&Case]) -> Vec<Result<Answer, Failure>> {
         cases.iter().map(|case| crate::catch_panic(|| self.run(case))).collect()
     }
+
+    /// Writes a test that makes the same calls as [`Backend::run`] and needs no opdiff. The main file comes first.
+    /// It is asked only of an implementation that says [`Info::writes_tests`].
+    ///
+    /// # Errors
+    /// [`Failure::Unsupported`] if it has no test for this case.
+    fn write_test(&mut self, _plan: &TestPlan) -> Result<Vec<TestFile>, Failure> {
+        Err(Failure::unsupported("it writes no tests"))
+    }
 }
 
 impl<B: Backend + ?Sized> Backend for Box<B> {
@@ -34,6 +44,10 @@ impl<B: Backend + ?Sized> Backend for Box<B> {
 
     fn run_batch(&mut self, cases: &[&Case]) -> Vec<Result<Answer, Failure>> {
         (**self).run_batch(cases)
+    }
+
+    fn write_test(&mut self, plan: &TestPlan) -> Result<Vec<TestFile>, Failure> {
+        (**self).write_test(plan)
     }
 }
 
@@ -55,6 +69,9 @@ pub struct Info {
     /// How it rounds.
     #[serde(default)]
     pub arithmetic: Arithmetic,
+    /// Whether it has [`Backend::write_test`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub writes_tests: bool,
 }
 
 impl Info {
@@ -66,6 +83,7 @@ impl Info {
             device: String::new(),
             support,
             arithmetic: Arithmetic::default(),
+            writes_tests: false,
         }
     }
 
@@ -73,6 +91,12 @@ impl Info {
     #[must_use]
     pub fn with_arithmetic(self, arithmetic: Arithmetic) -> Self {
         Self { arithmetic, ..self }
+    }
+
+    /// The same, for an implementation that has [`Backend::write_test`].
+    #[must_use]
+    pub fn with_tests(self) -> Self {
+        Self { writes_tests: true, ..self }
     }
 
     /// The same, on this device.

@@ -17,6 +17,7 @@ mod panics;
 mod protocol;
 mod reference;
 mod show;
+pub mod standalone;
 mod support;
 mod tensor;
 mod verdict;
@@ -46,5 +47,6 @@ pub mod internal {
     pub use crate::names::find;
     pub use crate::ops::shapes::{axis, broadcast, ravel, unravel};
     pub use crate::protocol::{Framing, Hello, Log, ReadError, read_answer, read_hello, serve_on, write_request};
+    pub use crate::protocol::{read_test, write_test_request};
     pub use crate::show::{number, printable};
 }

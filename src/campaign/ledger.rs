@@ -71,7 +71,11 @@ impl Ledger {
             let agreeing = self.agreeing(position, at);
             let finding = &mut self.triages[position].findings[at];
             (finding.implementation, finding.agreeing) = (self.report.impls[position].name.clone(), agreeing);
-            let stored = self.store(position, at);
+            let tested = match (&mut self.instances[position], &self.campaign.out) {
+                (Some(instance), Some(out)) => crate::native::attach(instance, finding, out),
+                _ => Ok(()),
+            };
+            let stored = self.store(position, at).and(tested);
             self.campaign.tell(Event::Found(&self.triages[position].findings[at]));
             stored?;
         }

@@ -8,6 +8,7 @@ mod output;
 mod reporting;
 mod targets;
 mod workers;
+mod write_test;
 
 use std::process::ExitCode;
 
@@ -46,6 +47,8 @@ enum Command {
     Explain(inspect::Explain),
     /// Print the smallest case with the same fault
     Shrink(inspect::Shrink),
+    /// Write stored cases as tests in a framework's own terms
+    WriteTest(write_test::WriteTest),
     /// Show each implementation, what it supports, and how to get one that is missing
     List(list::List),
     /// Build or install the worker for a framework
@@ -98,6 +101,7 @@ fn execute(command: Command) -> Result<Status, Error> {
         Command::Eval(args) => args.execute(),
         Command::Explain(args) => args.execute(),
         Command::Shrink(args) => args.execute(),
+        Command::WriteTest(args) => args.execute(),
         Command::List(args) => args.execute(),
         Command::Accept(args) => args.execute(),
         Command::CheckWorker(args) => args.execute(),

@@ -26,6 +26,7 @@ pub use check::{Check, check};
 pub use command::Command;
 
 use crate::internal::{Framing, Hello, read_answer, read_hello};
+use crate::standalone::{TestFile, TestPlan};
 use crate::{Answer, Backend, Case, CaseFile, Failure, Info};
 use session::Session;
 
@@ -80,6 +81,15 @@ impl Backend for Worker {
         }
         results
     }
+
+    fn write_test(&mut self, plan: &TestPlan) -> Result<Vec<TestFile>, Failure> {
+        if !self.info.writes_tests {
+            return Err(Failure::unsupported("it writes no tests"));
+        }
+        let (session, files) = self.ready_session().map_err(Failure::Unavailable)?.ask_for_test(plan);
+        self.session = session;
+        files
+    }
 }
 
 impl std::fmt::Debug for Worker {
@@ -108,6 +118,7 @@ pub fn fuzz_reader(bytes: &[u8]) {
             crate::Arithmetic::default()
         }
     };
+    let _ = crate::internal::read_test(&mut { rest }, &mut |_| {});
     // A small buffer, so that reads end in awkward places.
     let mut input = std::io::BufReader::with_capacity(1 + bytes.len() % 64, rest);
     loop {

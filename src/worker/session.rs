@@ -6,7 +6,10 @@ use std::time::Duration;
 use super::Command;
 use super::process::Process;
 use super::tail::Tail;
-use crate::internal::{Framing, Hello, ReadError, read_answer, read_hello, write_request};
+use crate::internal::{
+    Framing, Hello, ReadError, read_answer, read_hello, read_test, write_request, write_test_request,
+};
+use crate::standalone::{TestFile, TestPlan};
 use crate::{Answer, Case, Failure};
 
 pub(super) type Outcome = Result<Answer, Failure>;
@@ -78,12 +81,27 @@ impl Session {
         Some(self)
     }
 
+    /// Has the worker write a test. The session is returned unless that ended it.
+    pub fn ask_for_test(mut self, plan: &TestPlan) -> (Option<Self>, Result<Vec<TestFile>, Failure>) {
+        self.process.send(|out| write_test_request(out, plan));
+        let (timeout, allowance) = (self.command.timeout, self.command.allowance(&plan.case.case));
+        let read = read_test(&mut self.process.output(timeout, &|| allowance), &mut |text| self.logging.push(text));
+        let files = self.settle(read);
+        ((!self.broken).then_some(self), files)
+    }
+
     fn receive(&mut self, case: &Case) -> Outcome {
         let timeout = self.command.timeout;
         let read =
             read_answer(&mut self.process.output(timeout, &|| self.command.allowance(case)), case, &mut |text| {
                 self.logging.push(text);
             });
+        self.settle(read)
+    }
+
+    /// What came of a request. The session is broken if it got no proper answer.
+    fn settle<T>(&mut self, read: Result<Result<T, Failure>, ReadError>) -> Result<T, Failure> {
+        let timeout = self.command.timeout;
         let failure = match read {
             Ok(outcome @ (Ok(_) | Err(Failure::Error(_) | Failure::Unsupported(_)))) => return outcome,
             Err(ReadError::Malformed(cause)) => return Err(Failure::Error(format!("protocol: {cause}"))),

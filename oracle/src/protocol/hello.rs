@@ -27,6 +27,7 @@ const FIELDS: &[&str] = &[
     "max_nodes",
     "without",
     "valid_only",
+    "writes_tests",
 ];
 
 /// What a worker said first.

@@ -7,6 +7,7 @@ use crate::file::json::{Object, quote_nonfinite};
 use crate::file::tensors::{Elements, push};
 use crate::file::{read, write};
 use crate::names::excerpt;
+use crate::standalone::TestPlan;
 use crate::{Answer, Case, Failure, MAX_BYTES, Spec, VERSION};
 
 /// Where the elements of a message's tensors are.
@@ -40,15 +41,23 @@ pub fn write_request(out: &mut Vec<u8>, case: &Case, framing: Framing) {
     finish(out, framing, |out, elements| write::case_fields(out, case, elements, " "));
 }
 
-/// The next request and its framing. A case that cannot be read is [`ReadError::Malformed`].
-pub(super) fn read_request(input: &mut impl BufRead) -> Result<(Case, Framing), ReadError> {
+pub(super) enum Request {
+    Run(Case, Framing),
+    Test(Box<TestPlan>),
+}
+
+/// The next request. A case that cannot be read is [`ReadError::Malformed`].
+pub(super) fn read_request(input: &mut impl BufRead) -> Result<Request, ReadError> {
     let limit = Limit { always: MAX_BYTES, most: &|| MAX_BYTES };
     let line = frame::line(input, &limit, &mut |_| {})?;
     let line = quote_nonfinite(&line);
     let object = Object::parse(&line).map_err(ReadError::Malformed)?;
+    if let Some(plan) = object.optional("test").map_err(ReadError::Malformed)? {
+        return Ok(Request::Test(plan));
+    }
     let payload = frame::payload(input, &object, &limit)?;
     let case = read::graph(&object, payload.as_deref()).map_err(ReadError::Malformed)?;
-    Ok((case, if payload.is_some() { Framing::Binary } else { Framing::Line }))
+    Ok(Request::Run(case, if payload.is_some() { Framing::Binary } else { Framing::Line }))
 }
 
 pub(super) fn write_answer(out: &mut Vec<u8>, case: &Case, answer: &Answer, framing: Framing) {

@@ -4,7 +4,8 @@ use std::io::{self, BufRead, BufReader, Write};
 
 use super::ReadError;
 use super::hello::write_hello;
-use super::message::{read_request, write_answer, write_failure};
+use super::message::{Request, read_request, write_answer, write_failure};
+use super::test::write_files;
 use crate::{Backend, Failure, catch_panic};
 
 /// Makes this process a worker: answers the cases on standard input with `backend`, until they end.
@@ -54,8 +55,12 @@ pub fn serve_on(mut backend: impl Backend, mut input: impl BufRead, mut output: 
         }
         message.clear();
         match read_request(&mut input) {
-            Ok((case, framing)) => match catch_panic(|| backend.run(&case)) {
+            Ok(Request::Run(case, framing)) => match catch_panic(|| backend.run(&case)) {
                 Ok(answer) => write_answer(&mut message, &case, &answer, framing),
+                Err(failure) => write_failure(&mut message, &failure),
+            },
+            Ok(Request::Test(plan)) => match catch_panic(|| backend.write_test(&plan)) {
+                Ok(files) => write_files(&mut message, files),
                 Err(failure) => write_failure(&mut message, &failure),
             },
             Err(ReadError::Malformed(cause)) => write_failure(&mut message, &Failure::Error(cause)),

@@ -3,6 +3,7 @@
 mod compare;
 mod explain;
 mod judge;
+mod plan;
 mod shares;
 mod sides;
 

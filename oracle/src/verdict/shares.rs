@@ -60,7 +60,7 @@ impl<'a> Shares<'a> {
     }
 
     /// The groups of elements that shares link.
-    fn groups(&self) -> Vec<Vec<(usize, usize)>> {
+    pub fn groups(&self) -> Vec<Vec<(usize, usize)>> {
         let (mut seen, mut placed, mut groups) = (vec![false; self.shares.len()], BTreeSet::new(), Vec::new());
         for start in 0..self.shares.len() {
             let (mut queue, mut group) = (vec![start], Vec::new());
