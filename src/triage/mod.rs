@@ -8,6 +8,8 @@ mod examine;
 mod joining;
 mod learn;
 mod neighbours;
+mod recurring;
+mod survey;
 mod unsteady;
 
 use std::sync::atomic::AtomicBool;
@@ -17,8 +19,6 @@ use serde::{Deserialize, Serialize};
 
 use self::cause::{Profile, Symptom};
 use self::examine::{Diagnosis, Examiner};
-use self::joining::are_siblings;
-use self::unsteady::Recurrence;
 use crate::implementation::Instance;
 use crate::known::Known;
 use crate::{Case, CaseFile, Class, Fault, Finding};
@@ -136,15 +136,7 @@ impl Triage {
         if let Some(place) = self.behind_tie(&fault, &profile(&case)) {
             return self.count(place);
         }
-        // An instance with another past tells a steady fault from one of state or chance, without a restart.
-        let unsteady = |cause: &Cause| {
-            (cause.stateful
-                || cause.symptom == Symptom::of_class(Class::Flaky)
-                || (cause.symptom.message.is_empty() && cause.symptom.class == Class::Crash))
-                && cause.covers(&profile(sighting.case))
-        };
-        let place = self.causes().find(|(_, evidence)| unsteady(&evidence.signature)).map(|(place, _)| place);
-        if let Some(place) = place.filter(|_| (0..3).any(|_| examiner.check(sighting.case).fault().is_none())) {
+        if let Some(place) = self.known_unsteady(&mut examiner, sighting.case) {
             return self.count(place);
         }
         // Restarting a worker is dear, so a failure that repeats here is taken for steady until its minimal case says otherwise.
@@ -153,42 +145,7 @@ impl Triage {
         {
             return finding;
         }
-        let mut recurrence = examiner.recurrence(&case, &fault, sighting.history);
-        if !matches!(recurrence, Recurrence::Always) && case != *sighting.case {
-            (case, fault) = (sighting.case.clone(), sighting.fault.clone());
-            recurrence = examiner.recurrence(&case, &fault, sighting.history);
-        }
-        let (diagnosis, before, repeat) = match recurrence {
-            Recurrence::Always => {
-                let filed = self.file_steady(&mut examiner, sighting.number, &case, &fault, true);
-                return filed.expect("a case that was shrunk on fresh instances is not checked again");
-            }
-            Recurrence::Sometimes(rate) => {
-                let (diagnosis, repeat) = examiner.diagnose_flaky(&case, &fault, rate);
-                (diagnosis, Vec::new(), repeat)
-            }
-            Recurrence::After(earlier) => {
-                let (diagnosis, before) = examiner.diagnose_stateful(&case, &fault, earlier);
-                (diagnosis, before, 1)
-            }
-            Recurrence::Never => {
-                fault.message =
-                    format!("it failed once, and not again on a fresh instance\n{}", fault.message).trim().to_owned();
-                (Diagnosis::unsteady(case, fault), Vec::new(), 1000)
-            }
-        };
-        // What comes and goes gives no conditions to tell faults apart by, so related ops share a finding.
-        let related = |cause: &Cause| {
-            let kind = |cause: &Cause| (cause.stateful, (!cause.stateful).then(|| cause.symptom.clone()));
-            kind(cause) == kind(&diagnosis.cause)
-                && (cause.op == diagnosis.cause.op || are_siblings(cause.op, diagnosis.cause.op))
-        };
-        let same = self.causes().find(|(_, evidence)| related(&evidence.signature)).map(|((finding, _), _)| finding);
-        let finding = self.record(&examiner, sighting.number, diagnosis, same);
-        if same.is_none() {
-            (self.findings[finding].case.before, self.findings[finding].case.repeat) = (before, repeat);
-        }
-        finding
+        self.file_by_recurrence(&mut examiner, sighting, case, fault)
     }
 
     /// Shrinks and files a failure. Unless each candidate gets a `fresh` instance, earlier ones may leave
@@ -235,7 +192,10 @@ impl Triage {
             examiner.restart();
             examiner.repeats(&diagnosis.case, &diagnosis.fault).then_some(())?;
         }
-        let same = self.same_fault(examiner, &diagnosis).or_else(|| self.same_code(&diagnosis));
+        let same = self
+            .same_fault(examiner, &diagnosis)
+            .or_else(|| self.same_code(&diagnosis))
+            .or_else(|| self.broad_fault(examiner, &diagnosis));
         Some(self.record(examiner, number, diagnosis, same))
     }
 

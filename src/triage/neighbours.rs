@@ -20,12 +20,17 @@ pub(super) struct Neighbours<'a> {
     rng: Rng,
 }
 
+/// A generator of small cases of one node of this op.
+pub(super) fn ordinary_cases(support: &Support, op: &str) -> Option<Generator> {
+    let mut support = support.clone();
+    support.ops.retain(|name, _| name == op);
+    Generator::new(&support, &Options { max_nodes: Some(1), max_len: Some(9), ..Options::default() }).ok()
+}
+
 impl<'a> Neighbours<'a> {
     pub fn new(centre: &'a Case, subject: usize, support: &Support, needs_its_data: bool) -> Self {
-        let mut support = support.clone();
-        support.ops.retain(|name, _| name == centre.nodes[subject].op.name());
-        let options = Options { max_nodes: Some(1), max_len: Some(9), ..Options::default() };
-        Self { centre, subject, fresh: Generator::new(&support, &options).ok(), needs_its_data, rng: Rng::with_seed(0) }
+        let fresh = ordinary_cases(support, centre.nodes[subject].op.name());
+        Self { centre, subject, fresh, needs_its_data, rng: Rng::with_seed(0) }
     }
 
     /// A valid case a few edits away, or a fresh one in the centre's style.
