@@ -7,7 +7,7 @@ use crate::coverage::Coverage;
 use crate::generate::Generator;
 use crate::implementation::Instance;
 use crate::report::Checked;
-use crate::{Case, Fault, Judge, Verdict};
+use crate::{Case, Failure, Fault, Judge, Verdict};
 
 /// Implementations with the same support, which share their cases.
 pub(super) struct Stream {
@@ -123,6 +123,10 @@ impl<'a> Job<'a> {
         for (at, &(step, is_twin, ref case)) in cases.iter().enumerate() {
             // Members that round alike stand next to each other, and share the reference's result.
             let mut shared: Option<(crate::Arithmetic, Judge, bool)> = None;
+            // A case counts as reached only for those that take it, and mostly all do.
+            let declines =
+                |outcomes: &Vec<_>| matches!(outcomes[at], Err(Failure::Unsupported(_) | Failure::Unavailable(_)));
+            let all_take_it = !outcomes.iter().any(declines);
             for (&member, outcomes) in stream.members.iter().zip(&outcomes) {
                 let (instance, counts) = (&mut self.instances[member], &mut done.counts[member]);
                 shared.take_if(|(arithmetic, ..)| *arithmetic != instance.info.arithmetic);
@@ -133,11 +137,16 @@ impl<'a> Job<'a> {
                 let verdict = instance.verdict(case, judge, &outcomes[at]);
                 counts.count(case.nodes.last().map_or("", |node| node.op.name()), &verdict, is_twin);
                 counts.by_oracle.iter_mut().for_each(|count| *count += u64::from(*by_oracle && !is_twin));
+                if !all_take_it && !declines(outcomes) {
+                    counts.coverage.record_with(case, judge.specs());
+                }
                 if let Verdict::Fail(fault) = verdict {
                     done.failures.push(Failed { implementation: member, step, is_twin, case: case.clone(), fault });
                 }
             }
-            shared.iter().for_each(|(_, judge, _)| coverage.record_with(case, judge.specs()));
+            if let Some((_, judge, _)) = shared.filter(|_| all_take_it) {
+                coverage.record_with(case, judge.specs());
+            }
         }
     }
 }

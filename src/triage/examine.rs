@@ -6,6 +6,7 @@ use std::time::Instant;
 use super::cause::{Cause, Condition, Profile, Symptom, profile};
 use super::learn::{self, Learnt, Sample};
 use super::neighbours::Neighbours;
+use super::survey::Survey;
 use crate::implementation::Instance;
 use crate::shrink::{Step, edit, fingerprint, shrink};
 use crate::{Aspect, Case, Class, Family, Fault, Feature, Op, Verdict};
@@ -14,7 +15,10 @@ use crate::{Aspect, Case, Class, Family, Fault, Feature, Op, Verdict};
 const BUDGET: f64 = 4000.0;
 const CRASH_COST: f64 = 40.0;
 const COST_OF_A_SECOND_HUNG: f64 = 150.0;
-const SAMPLES: usize = 400;
+const SAMPLES: usize = 360;
+/// The ordinary cases that test each condition, and those among which they are looked for.
+const CHALLENGERS: usize = 24;
+const CHALLENGERS_DRAWN: usize = 1200;
 /// A cause is precise if the cases that meet its conditions fail at least this often.
 const PRECISE: f64 = 0.7;
 /// It must also account for this share of the failures around it, in no more than so many conditions.
@@ -138,7 +142,7 @@ impl<'a> Examiner<'a> {
         let mut diagnosis = Diagnosis::by_structure(case, fault);
         let Diagnosis { case, cause, .. } = &diagnosis;
         let (subject, facts) = (subject(case), profile(case).swap_remove(subject(case)).1);
-        let samples = match cause.symptom.class {
+        let mut samples = match cause.symptom.class {
             // One kind of decision is one cause, wherever it shows.
             Class::Tie | Class::AcceptedInvalid => return Diagnosis { precise: true, ..diagnosis },
             Class::Timeout => Vec::new(),
@@ -153,6 +157,9 @@ impl<'a> Examiner<'a> {
             };
             facts.iter().filter(stuck).map(|(feature, value)| Condition::is(feature, value)).collect()
         } else {
+            if case.nodes.len() == 1 {
+                samples.extend(self.challenge(cause, &learn::conditions(&facts, &samples).conditions, others));
+            }
             let Learnt { mut conditions, precision, recall } = learn::conditions(&facts, &samples);
             diagnosis.precise = precision >= PRECISE && recall >= COMPLETE && conditions.len() <= FEW;
             // Beside a trigger, what merely gives the fault room differs from one minimal case to the next.
@@ -168,6 +175,32 @@ impl<'a> Examiner<'a> {
         diagnosis.cause.conditions.extend(conditions);
         diagnosis.cause.conditions.sort_by_key(|condition| condition.feature);
         diagnosis
+    }
+
+    /// Whether a case shows the symptom. `None` if it shows another, or if its passing says little.
+    pub fn shows_clearly(&mut self, case: &Case, symptom: &Symptom) -> Option<bool> {
+        let needs_elements = matches!(symptom.class, Class::Value | Class::Gradient);
+        match self.check(case) {
+            Verdict::Pass(tally)
+                if tally.not_judged * 2 <= tally.elements && (tally.elements > 0 || !needs_elements) =>
+            {
+                Some(false)
+            }
+            Verdict::Fail(fault) if Symptom::of(&fault) == *symptom => Some(true),
+            _ => None,
+        }
+    }
+
+    /// Ordinary cases that meet all of the conditions but one. If they fail too, that one only held near the minimum.
+    fn challenge(&mut self, cause: &Cause, conditions: &[Condition], others: &[&Cause]) -> Vec<Sample> {
+        let mut survey = Survey::new(&self.instance.info.support, cause.op, &cause.symptom, CHALLENGERS_DRAWN);
+        let breaks_only = |doubted: &Condition, facts: &Profile| {
+            conditions.iter().all(|condition| condition.holds(&facts[0].1) == (condition != doubted))
+                && !facts[0].1.has(Feature::Empty)
+                && !explains(others, facts)
+        };
+        let against = |doubted| survey.sample(self, CHALLENGERS, |facts| breaks_only(doubted, facts));
+        conditions.iter().flat_map(against).collect()
     }
 
     fn sample(&mut self, centre: &Case, subject: usize, symptom: &Symptom, others: &[&Cause]) -> Vec<Sample> {
@@ -191,24 +224,20 @@ impl<'a> Examiner<'a> {
             if profile[subject].1.has(Feature::Empty) && !samples[0].0.has(Feature::Empty) {
                 continue;
             }
-            let failed = match self.check(&case) {
-                // Where the bounds are wide, passing says little.
-                Verdict::Pass(tally)
-                    if tally.not_judged * 2 <= tally.elements
-                        && (tally.elements > 0 || !matches!(symptom.class, Class::Value | Class::Gradient)) =>
-                {
-                    false
-                }
-                Verdict::Fail(fault) if Symptom::of(&fault) == *symptom && !explains(others, &profile) => true,
-                _ => continue,
-            };
-            samples.push((profile.swap_remove(subject).1, failed));
+            let failed = self.shows_clearly(&case, symptom).filter(|&failed| !failed || !explains(others, &profile));
+            samples.extend(failed.map(|failed| (profile.swap_remove(subject).1, failed)));
         }
         samples
     }
 }
 
 impl Diagnosis {
+    /// Whether one or two conditions explain the fault. More are often only the corner that the shrinker was left.
+    pub fn is_clear(&self) -> bool {
+        self.precise
+            && self.cause.conditions.iter().filter(|condition| condition.feature != Feature::Backward).count() <= 2
+    }
+
     /// The cause as far as the graph of a minimal case shows it: no node of it can go.
     pub fn by_structure(case: Case, fault: Fault) -> Self {
         let (op, facts) = profile(&case).swap_remove(subject(&case));

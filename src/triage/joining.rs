@@ -1,9 +1,11 @@
 //! When two causes are one fault.
 
-use super::Triage;
-use super::cause::{Cause, Profile, profile};
+use super::broad::picks;
+use super::cause::{Cause, Profile, Symptom, profile};
 use super::examine::{Diagnosis, Examiner};
-use crate::{Aspect, Class, Fault, Feature, Tie};
+use super::{Evidence, Triage};
+use crate::shrink::moves::with_attr;
+use crate::{Aspect, Class, Fault, Feature, Tensor, Tie};
 
 /// Ops that a library tends to build from the same code.
 pub(super) fn are_siblings(a: &str, b: &str) -> bool {
@@ -20,7 +22,7 @@ pub(super) fn are_siblings(a: &str, b: &str) -> bool {
 }
 
 /// The triggers that both have. Many faults have a mode or a dtype in common, so those do not count.
-fn shared_triggers(a: &Cause, b: &Cause) -> usize {
+pub(super) fn shared_triggers(a: &Cause, b: &Cause) -> usize {
     let triggers = a
         .conditions
         .iter()
@@ -53,12 +55,23 @@ impl Triage {
     /// This is the cause of such a fault that is triggered in the case of a tie.
     pub(super) fn behind_tie(&self, fault: &Fault, facts: &Profile) -> Option<(usize, usize)> {
         let plain = |cause: &Cause| matches!(cause.symptom.class, Class::Value | Class::Gradient | Class::Shape);
-        let found = self.causes().find(|(_, old)| plain(&old.signature) && is_triggered(&old.signature, facts));
+        let applies =
+            |old: &Evidence| is_triggered(&old.signature, facts) || (old.precise && old.signature.covers(facts));
+        let found = self.causes().find(|(_, old)| plain(&old.signature) && applies(old));
         found.filter(|_| fault.class == Class::Tie).map(|(place, _)| place)
     }
 
+    /// The finding to which a new cause belongs, if it is not one of its own. The surest signs come first.
+    pub(super) fn owner(&self, examiner: &mut Examiner, new: &Diagnosis) -> Option<usize> {
+        self.same_fault(examiner, new)
+            .or_else(|| self.same_answer(examiner, new))
+            .or_else(|| self.same_code(new))
+            .or_else(|| self.behind_nonfinite(new))
+            .or_else(|| self.broad_fault(examiner, new))
+    }
+
     /// A finding in the same op whose conditions were drawn too tightly to cover this case of it.
-    pub(super) fn same_fault(&self, examiner: &mut Examiner, new: &Diagnosis) -> Option<usize> {
+    fn same_fault(&self, examiner: &mut Examiner, new: &Diagnosis) -> Option<usize> {
         let (facts, is) = (profile(&new.case), &new.cause.symptom);
         let in_op = || self.causes().filter(|(_, old)| old.signature.op == new.cause.op && !old.signature.stateful);
         let surely = in_op().find(|&((finding, _), old)| {
@@ -109,8 +122,46 @@ impl Triage {
         related.or_else(reached).map(|&(finding, ..)| finding)
     }
 
+    /// Wrong weights now and then sum to zero. This is a finding of wrong values in the same pass that is
+    /// triggered where finite data gives a NaN for no clear cause.
+    fn behind_nonfinite(&self, new: &Diagnosis) -> Option<usize> {
+        let is_finite =
+            new.case.inputs.iter().map(|input| &input.tensor).chain(&new.case.upstream).all(Tensor::is_finite);
+        let wrong = new
+            .fault
+            .mismatch
+            .as_ref()
+            .filter(|_| new.fault.class == Class::Nonfinite && is_finite && !new.is_clear())?;
+        let (class, facts) =
+            (if wrong.gradient_of.is_some() { Class::Gradient } else { Class::Value }, profile(&new.case));
+        let (finding, _) = self.covering(&Symptom::of_class(class), &facts)?;
+        self.findings[finding].known.is_none().then_some(finding)
+    }
+
+    /// A finding that covers this case once one keyword is changed, where that changes neither the right value
+    /// nor the wrong one.
+    fn same_answer(&self, examiner: &mut Examiner, new: &Diagnosis) -> Option<usize> {
+        let wrong = new.fault.mismatch.as_ref().filter(|wrong| wrong.actual.is_finite() && wrong.actual != 0.0)?;
+        let ([node], symptom) = (&new.case.nodes[..], &new.cause.symptom) else { return None };
+        // Among a few elements, two faults often pick the same wrong one.
+        if picks(&profile(&new.case)) {
+            return None;
+        }
+        let keywords = node.op.attr_names().iter().filter(|attr| node.op.uses_attr(attr));
+        let mut respelt = keywords.flat_map(|attr| node.op.attr_choices(attr).into_iter().map(move |to| (attr, to)));
+        respelt.find_map(|(attr, choice)| {
+            let mut case = new.case.clone();
+            case.nodes[0].op = with_attr(&node.op, attr, choice);
+            let (finding, _) = self.covering(symptom, &profile(&case)).filter(|_| case != new.case)?;
+            let theirs = examiner.check(&case).fault()?.mismatch?;
+            let is_same =
+                (&theirs.index, theirs.expected, theirs.actual) == (&wrong.index, wrong.expected, wrong.actual);
+            (is_same && !new.cause.covers(&profile(&case))).then_some(finding)
+        })
+    }
+
     /// A finding in another op that has the same trigger, and so most likely the same code behind it.
-    pub(super) fn same_code(&self, new: &Diagnosis) -> Option<usize> {
+    fn same_code(&self, new: &Diagnosis) -> Option<usize> {
         let trigger = |cause: &Cause| {
             let mut conditions = cause.core().unwrap_or_else(|| cause.clone()).conditions;
             if conditions.iter().any(|condition| condition.feature.aspect() == Aspect::Graph) {

@@ -3,6 +3,7 @@
 //! A failure that a known cause covers is only counted, though now and then it is shrunk all the same,
 //! in case another fault hides there. Any other is shrunk while staying clear of the known causes.
 
+mod broad;
 mod cause;
 mod examine;
 mod joining;
@@ -192,10 +193,7 @@ impl Triage {
             examiner.restart();
             examiner.repeats(&diagnosis.case, &diagnosis.fault).then_some(())?;
         }
-        let same = self
-            .same_fault(examiner, &diagnosis)
-            .or_else(|| self.same_code(&diagnosis))
-            .or_else(|| self.broad_fault(examiner, &diagnosis));
+        let same = self.owner(examiner, &diagnosis);
         Some(self.record(examiner, number, diagnosis, same))
     }
 

@@ -3,7 +3,8 @@
 use fastrand::Rng;
 use serde_json::Value;
 
-use crate::generate::{Generator, Options};
+use super::survey::ordinary_cases;
+use crate::generate::Generator;
 use crate::shrink::axes::{recount, with_first_axis, without_axis};
 use crate::shrink::edit::{self, entries, from_fn, set, set_entry};
 use crate::shrink::moves::{by_sizes, linked, with_attr};
@@ -18,13 +19,6 @@ pub(super) struct Neighbours<'a> {
     /// Whether the fault goes away on ordinary values.
     needs_its_data: bool,
     rng: Rng,
-}
-
-/// A generator of small cases of one node of this op.
-pub(super) fn ordinary_cases(support: &Support, op: &str) -> Option<Generator> {
-    let mut support = support.clone();
-    support.ops.retain(|name, _| name == op);
-    Generator::new(&support, &Options { max_nodes: Some(1), max_len: Some(9), ..Options::default() }).ok()
 }
 
 impl<'a> Neighbours<'a> {
