@@ -16,6 +16,8 @@ pub(super) enum Scale {
     Medium,
     /// One or two lie around a vector, tile or workgroup width.
     Wide,
+    /// Two lie around a tile's width, in a tensor with room for several tiles each way.
+    Tiled,
     /// One is in the hundreds.
     Long,
     /// One is past 65,535.
@@ -35,7 +37,14 @@ impl Builder<'_, '_> {
         let (longest, recipe, is_graph) = (self.generator.max_len, &self.rules.recipe, self.is_graph);
         let scale = match self.generator.is_uniform() {
             true => Uniform,
-            false => self.draw.weighted(&[(480, Small), (recipe.medium, Medium), (110, Wide), (25, Long), (1, Giant)]),
+            false => self.draw.weighted(&[
+                (480, Small),
+                (recipe.medium, Medium),
+                (110, Wide),
+                (5, Tiled),
+                (25, Long),
+                (1, Giant),
+            ]),
         };
         // A sum of k terms says nothing once k nears 1/u, and a long product leaves the range.
         let most = match (recipe.terms, dtype) {
@@ -55,17 +64,23 @@ impl Builder<'_, '_> {
             Small => 72,
             Medium => 120,
             Wide => 360,
+            Tiled => 4900,
             Long => 900,
             Giant => 70_000,
         };
         let most = most.min(self.generator.max_elements);
-        self.scale = if scale == Giant && budget(Giant) > most.min(longest) { Long } else { scale };
+        self.scale = match scale {
+            Giant if budget(Giant) > most.min(longest) => Long,
+            Tiled if budget(Tiled) > most => Wide,
+            _ => scale,
+        };
         self.budget = budget(self.scale).min(most);
     }
 
     /// The most elements in any tensor of this case.
     pub fn most_elements(&self) -> usize {
-        (self.budget * if self.scale == Scale::Giant { 2 } else { 4 }).min(self.generator.max_elements)
+        (self.budget * if matches!(self.scale, Scale::Giant | Scale::Tiled) { 2 } else { 4 })
+            .min(self.generator.max_elements)
     }
 
     /// The longest that an axis can be, beside this many elements on the other axes.
@@ -106,6 +121,7 @@ impl Builder<'_, '_> {
             Scale::Uniform | Scale::Small => self.short(),
             Scale::Medium => self.draw.between(6, 32) + self.draw.pick(&[0, 0, 0, 16]),
             Scale::Wide => around(self, &[8, 8, 16, 16, 16, 32, 32, 64, 64, 128]),
+            Scale::Tiled => around(self, &[16, 32, 32, 64, 64]),
             Scale::Long if self.draw.chance(45) => around(self, &[256, 256, 256, 512]),
             Scale::Long => self.draw.between(100, 400),
             Scale::Giant => 65_536 + self.draw.pick(&[1, 2, 7, 64, 500, 3000]),
@@ -126,6 +142,15 @@ impl Builder<'_, '_> {
         }
     }
 
+    /// Makes an axis besides `long` long too, mostly the one next to it. The others give way.
+    fn lengthen_another(&mut self, shape: &mut [usize], budget: usize, long: usize) {
+        let step = if self.draw.chance(40) { self.draw.between(1, shape.len() - 1) } else { 1 };
+        let (axis, len) = ((long + shape.len() - step) % shape.len(), self.long().min(budget / shape[long]).max(1));
+        shape[axis] = 1;
+        self.trim(shape, budget / len, Some(long));
+        shape[axis] = len;
+    }
+
     /// A shape without an empty axis, whose long axis, if it has one, is not before `first`.
     pub fn full_shape(&mut self, rank: usize, first: usize, budget: usize) -> Shape {
         let mut shape: Shape = (0..rank).map(|_| self.short()).collect();
@@ -137,7 +162,10 @@ impl Builder<'_, '_> {
             }
             (shape[axis], kept) = (self.long().min(budget.max(1)), Some(axis));
         }
-        self.trim(&mut shape, budget, kept);
+        match kept.filter(|_| self.scale == Scale::Tiled && rank > 1) {
+            Some(kept) => self.lengthen_another(&mut shape, budget, kept),
+            None => self.trim(&mut shape, budget, kept),
+        }
         if rank > 1 && self.scale == Scale::Small && self.wants(Feature::EqualLengths, 22) {
             // Where lengths are equal, a mix-up of axes passes every check of shapes.
             let len = self.draw.between(2, [9, 9, 6, 4, 3].get(rank).copied().unwrap_or(2));

@@ -30,10 +30,15 @@ pub(super) fn windows(b: &mut Builder, lens: &[usize], spread: bool) -> Option<W
             continue;
         }
         let len = if unequal { len } else { lens.iter().copied().min()? } as i64;
-        let stride = if strided { b.draw.pick(&[1, 2, 2, 2, 3, 3, 4]) } else { 1 };
+        let mut stride = if strided { b.draw.pick(&[1, 2, 2, 2, 3, 3, 4]) } else { 1 };
         let dilation = if dilated && (len > 2 || spread) { b.draw.pick(&[1, 2, 2, 2, 3]) } else { 1 };
         let mut kernel = b.draw.pick(&[1, 2, 2, 2, 3, 3, 3, 3, 4, 5, len.min(7)]).min(taps);
-        kernel = kernel.min(b.generator.max_len.min(7) as i64);
+        // Kernels longer than a vector, the whole axis and patches all have code of their own.
+        if len > 7 && b.draw.chance(10) {
+            kernel = b.draw.pick(&[8, 9, 11, 16, 17, len, len]).min(len).min(taps);
+            stride = if strided && !spread && b.draw.chance(40) { kernel } else { stride };
+        }
+        kernel = kernel.min(b.generator.max_len.min(1 << 20) as i64);
         loop {
             let extent = (kernel - 1) * dilation + 1;
             let most = if !padded {
