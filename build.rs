@@ -17,7 +17,7 @@ fn main() -> io::Result<()> {
     let oracle = Some(root.join("oracle")).filter(|here| here.is_dir());
     let oracle = oracle.unwrap_or_else(|| folder("DEP_OPDIFF_ORACLE_ROOT"));
 
-    let mut names = vec!["Cargo.toml".to_owned(), "impls/onnx".to_owned(), "impls/python/opdiff".to_owned()];
+    let mut names = ["Cargo.toml", "impls/onnx", "impls/rust_test", "impls/python/opdiff"].map(String::from).to_vec();
     for worker in RUST_WORKERS {
         names.extend(["src", "worker.toml", "worker.lock"].map(|part| format!("impls/{worker}/{part}")));
     }

@@ -46,8 +46,9 @@ pub(super) fn install(cache: &Cache, name: &str, origin: &Origin, options: &[Str
 
 /// Writes what workers refer to by path, laid out as in the project.
 fn unpack_shared(root: &Path) -> Result<(), String> {
-    sources::unpack("oracle/src", &root.join("oracle/src"))?;
-    sources::unpack("impls/onnx", &root.join("impls/onnx"))?;
+    for folder in ["oracle/src", "impls/onnx", "impls/rust_test"] {
+        sources::unpack(folder, &root.join(folder))?;
+    }
     let oracle = manifest::standalone(sources::text("oracle/Cargo.toml")?, sources::text("Cargo.toml")?)?;
     cache::write(&root.join("oracle/Cargo.toml"), oracle.as_bytes(), None)
 }

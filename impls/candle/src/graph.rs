@@ -6,8 +6,8 @@ use opdiff_oracle::{self as oracle, Answer, Case, Element};
 
 use crate::refusal::refuse;
 
-/// The output of `case` and, if it has an upstream gradient, the gradients.
-pub fn run(case: &Case) -> Result<Answer> {
+/// Each input, and the result of each node.
+pub fn values(case: &Case) -> Result<Vec<Tensor>> {
     let mut values = Vec::with_capacity(case.inputs.len() + case.nodes.len());
     for input in &case.inputs {
         let tensor = upload(&input.tensor)?;
@@ -19,6 +19,12 @@ pub fn run(case: &Case) -> Result<Answer> {
         let args = args.ok_or_else(|| Error::Msg("an operand is not computed before its user".into()))?;
         values.push(crate::ops::apply(&node.op, &args)?);
     }
+    Ok(values)
+}
+
+/// The output of `case` and, if it has an upstream gradient, the gradients.
+pub fn run(case: &Case) -> Result<Answer> {
+    let values = values(case)?;
     let output = values.last().ok_or_else(|| Error::Msg("the case is empty".into()))?;
     let mut grads = Vec::new();
     // With a wrong shape there is no backward pass to run, and the shape is the finding.

@@ -30,12 +30,11 @@ pub fn apply(op: &Op, args: &[&Tensor]) -> Result<Tensor> {
         Op::Minimum(_) => x.broadcast_minimum(args[1]),
         Op::Where(_) => choose(x, args[1], args[2]),
         Op::Expand(attrs) => x.expand(x.shape().broadcast_shape_binary_op(&counts(&attrs.shape)?.into(), "expand")?),
-        Op::Permute(attrs) => match &attrs.perm {
-            Some(perm) => x.permute(axes(Some(perm), rank)?),
-            None => x.permute((0..rank).rev().collect::<Vec<_>>()),
-        },
+        Op::Permute(attrs) => x.permute(permutation(attrs.perm.as_deref(), rank)?),
         Op::Reshape(attrs) => x.reshape(counts(&attrs.shape)?),
-        Op::Slice(attrs) => slice(attrs, x),
+        Op::Slice(attrs) => narrowings(attrs, x.dims())?
+            .into_iter()
+            .try_fold(x.clone(), |x, (axis, start, len)| x.narrow(axis, start, len)),
         Op::Flip(attrs) => x.contiguous()?.flip(&axes(Some(&attrs.axes), rank)?),
         Op::Concat(attrs) => Tensor::cat(args, axis(attrs.axis, rank)?),
         Op::Tile(attrs) => x.repeat(listed(Some(&attrs.repeats), rank, 0)?),
@@ -53,8 +52,8 @@ pub fn apply(op: &Op, args: &[&Tensor]) -> Result<Tensor> {
         Op::Matmul(_) => x.broadcast_matmul(args[1]),
         Op::MaxPool(attrs) => image::max_pool(attrs, x),
         Op::AvgPool(attrs) => image::avg_pool(attrs, x),
-        Op::Conv(attrs) => image::conv(attrs, args),
-        Op::ConvTranspose(attrs) => image::conv_transpose(attrs, args),
+        Op::Conv(attrs) => image::conv(attrs, args[1].dims())?.forward(args),
+        Op::ConvTranspose(attrs) => image::conv_transpose(attrs, args[1].dims())?.forward(args),
         _ => refuse(op.name()),
     }
 }
@@ -82,9 +81,15 @@ fn choose(condition: &Tensor, a: &Tensor, b: &Tensor) -> Result<Tensor> {
     condition.broadcast_as(&shape)?.where_cond(&a.broadcast_as(&shape)?, &b.broadcast_as(&shape)?)
 }
 
-fn slice(attrs: &Slice, x: &Tensor) -> Result<Tensor> {
+/// The order of the axes. Left out, it is reversed.
+pub fn permutation(stated: Option<&[i64]>, rank: usize) -> Result<Vec<usize>> {
+    if stated.is_some() { axes(stated, rank) } else { Ok((0..rank).rev().collect()) }
+}
+
+/// The axis, start and length of each `narrow` that a slice takes.
+pub fn narrowings(attrs: &Slice, dims: &[usize]) -> Result<Vec<(usize, usize, usize)>> {
     let first: Vec<i64> = (0..attrs.starts.len() as i64).collect();
-    let axes = axes(Some(attrs.axes.as_ref().unwrap_or(&first)), x.rank())?;
+    let axes = axes(Some(attrs.axes.as_ref().unwrap_or(&first)), dims.len())?;
     if attrs.steps.iter().flatten().any(|&step| step != 1) {
         return refuse("a step other than 1");
     }
@@ -92,25 +97,32 @@ fn slice(attrs: &Slice, x: &Tensor) -> Result<Tensor> {
     if [attrs.starts.len(), attrs.ends.len(), steps] != [axes.len(); 3] {
         bail!("starts, ends, axes and steps differ in length");
     }
-    axes.iter().enumerate().try_fold(x.clone(), |x, (at, &axis)| {
-        let len = x.dim(axis)? as i64;
+    let narrowing = |(at, &axis): (usize, &usize)| {
+        let len = dims[axis] as i64;
         let place = |index: i64| (if index < 0 { index + len } else { index }).clamp(0, len) as usize;
         let start = place(attrs.starts[at]);
-        x.narrow(axis, start, place(attrs.ends[at]).saturating_sub(start))
-    })
+        (axis, start, place(attrs.ends[at]).saturating_sub(start))
+    };
+    Ok(axes.iter().enumerate().map(narrowing).collect())
+}
+
+/// Each padded axis with the amounts before and after it.
+pub fn margins(attrs: &Pad, rank: usize) -> Result<Vec<(usize, usize, usize)>> {
+    let axes = axes(attrs.axes.as_deref(), rank)?;
+    let pads = listed(Some(&attrs.pads), 2 * axes.len(), 0)?;
+    Ok(axes.iter().enumerate().map(|(at, &axis)| (axis, pads[at], pads[at + axes.len()])).collect())
 }
 
 fn pad(attrs: &Pad, x: &Tensor) -> Result<Tensor> {
-    let axes = axes(attrs.axes.as_deref(), x.rank())?;
-    let pads = listed(Some(&attrs.pads), 2 * axes.len(), 0)?;
-    axes.iter().enumerate().try_fold(x.clone(), |x, (at, &axis)| match attrs.mode {
-        PadMode::Constant if attrs.constant_value == 0.0 => x.pad_with_zeros(axis, pads[at], pads[at + axes.len()]),
-        PadMode::Edge => x.pad_with_same(axis, pads[at], pads[at + axes.len()]),
+    margins(attrs, x.rank())?.into_iter().try_fold(x.clone(), |x, (axis, before, after)| match attrs.mode {
+        PadMode::Constant if attrs.constant_value == 0.0 => x.pad_with_zeros(axis, before, after),
+        PadMode::Edge => x.pad_with_same(axis, before, after),
         _ => refuse("padding other than with zeros or the edge"),
     })
 }
 
-fn reduced(attrs: &Reduce, rank: usize) -> Result<Vec<usize>> {
+/// The axes of a reduction.
+pub fn reduced(attrs: &Reduce, rank: usize) -> Result<Vec<usize>> {
     axes(attrs.axes.as_deref().filter(|axes| !axes.is_empty()), rank)
 }
 
@@ -129,10 +141,10 @@ fn extreme(attrs: &Reduce, x: &Tensor, greatest: bool) -> Result<Tensor> {
 }
 
 /// Models use the fused kernel where they can: it has no backward pass, and takes no strided view.
+pub fn fuses_softmax(x: &Tensor, axis: usize) -> bool {
+    axis + 1 == x.rank() && x.is_contiguous() && !x.track_op()
+}
+
 fn softmax(x: &Tensor, axis: usize) -> Result<Tensor> {
-    if axis + 1 == x.rank() && x.is_contiguous() && !x.track_op() {
-        candle_nn::ops::softmax_last_dim(x)
-    } else {
-        candle_nn::ops::softmax(x, axis)
-    }
+    if fuses_softmax(x, axis) { candle_nn::ops::softmax_last_dim(x) } else { candle_nn::ops::softmax(x, axis) }
 }

@@ -12,6 +12,8 @@ from . import tensors
 from .case import Answer, Case, Unsupported
 from .tensors import Array
 
+TestWriter = Callable[[Mapping[str, Any]], Mapping[str, str | bytes]]
+
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
@@ -22,6 +24,7 @@ def serve(
     ops: Mapping[str, Mapping[str, Any]],
     dtypes: Sequence[str] = ("f32",),
     backward: bool = False,
+    write_test: TestWriter | None = None,
     **hello: Any,
 ) -> None:
     """Answers cases on standard input with `run`, until the input ends.
@@ -31,8 +34,12 @@ def serve(
 
     `ops` maps each op to its limits, as in `{"resize": {"mode": ["linear"], "ranks": [4]}}`. Further keywords
     go into the worker's first line: `version`, `device`, `arithmetic`, `without`, `max_len` and so on.
+
+    `write_test` takes the plan of a standalone test, and returns its files by name, the main one first.
     """
     hello = {"opdiff": 1, "name": name, "framings": ["binary"], "dtypes": list(dtypes), "backward": backward, **hello}
+    if write_test:
+        hello["writes_tests"] = True
     requests, answers = _claim_standard_streams()
     try:
         with requests, answers:
@@ -41,7 +48,7 @@ def serve(
             answers.flush()
             for line in requests:
                 if line.strip():
-                    answers.write(_respond(line, requests, run))
+                    answers.write(_respond(line, requests, run, write_test))
                     answers.flush()
     except (BrokenPipeError, KeyboardInterrupt):
         pass  # The run is over, and nobody reads the answers any more.
@@ -57,9 +64,13 @@ def _claim_standard_streams() -> tuple[BinaryIO, BinaryIO]:
     return requests, answers
 
 
-def _respond(line: bytes, requests: BinaryIO, run: Callable[[Case], Answer | Array]) -> bytes:
+def _respond(
+    line: bytes, requests: BinaryIO, run: Callable[[Case], Answer | Array], write_test: TestWriter | None
+) -> bytes:
     try:
         message = json.loads(line)
+        if write_test and "test" in message:
+            return _line({"files": [_file(*item) for item in write_test(message["test"]).items()]})
         binary = "bytes" in message
         case = _binary_case(message, requests.read(message["bytes"])) if binary else Case.from_json(message)
         answer = run(case)
@@ -68,6 +79,10 @@ def _respond(line: bytes, requests: BinaryIO, run: Callable[[Case], Answer | Arr
         return _line({"unsupported": str(refusal)})
     except Exception as error:  # Whatever the code under test raises is its answer
         return _line({"error": f"{type(error).__name__}: {error}"})
+
+
+def _file(name: str, content: str | bytes) -> dict[str, str]:
+    return {"name": name, "text": content} if isinstance(content, str) else {"name": name, "hex": content.hex()}
 
 
 def _binary_case(message: Mapping[str, Any], payload: bytes) -> Case:

@@ -1,10 +1,9 @@
-import json
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from conftest import ENV, MODULES, ROOT, Worker, case, node, python_for, stored, tensor
+from conftest import ENV, MODULES, Worker, case, node, python_for, stored, tensor
 
 # Edge cases that all three frameworks get right.
 EDGES = [
@@ -100,71 +99,16 @@ def test_a_refusal_is_not_an_error(worker):
     assert "error" in worker.ask(stored("invalid/index-past-the-end.json"))
 
 
-def adapter_command(python, *args):
-    return subprocess.run(
-        [python, "-m", "opdiff.adapters", *args], env=ENV, capture_output=True, text=True, check=False
-    )
+def test_a_test_takes_no_name_that_is_code(worker):
+    hostile = case([tensor("x = 1; import os #", [1])], node("y", "add", "x = 1; import os #", "x = 1; import os #"))
+    plan = {"case": hostile, "about": [], "checks": [], "totals": [], "any_nonfinite": False}
+    assert "cannot name a variable" in worker.ask({"opdiff": 1, "test": plan})["error"]
 
 
-def reproduce(adapter, folder, known, bounds=None):
-    """Writes the standalone test, and runs it where opdiff cannot be imported."""
-    (folder / "case.json").write_text(json.dumps(known))
-    if bounds:
-        (folder / "bounds.json").write_text(json.dumps(bounds))
-    python = python_for(adapter)
-    written = adapter_command(python, adapter, "--reproduce", folder / "case.json", folder / "out")
-    assert written.returncode == 0, written.stderr
-    assert "import opdiff" not in (folder / "out/test_finding.py").read_text()
-    return subprocess.run(
-        [python, "-E", "out/test_finding.py"], cwd=folder, capture_output=True, text=True, check=False
-    )
-
-
-@pytest.mark.parametrize("adapter", MODULES)
-def test_a_standalone_test_passes_on_right_values_whatever_the_names(adapter, tmp_path):
-    known = for_worker({"backward": adapter == "torch"}, stored("edges/resize-fan-out.json"))
-    hostile = json.dumps("\"\"\"'''\nraise SystemExit(9)  # ../{x}\\\0")
-    done = reproduce(adapter, tmp_path, json.loads(json.dumps(known).replace('"x"', hostile)))
-    assert done.returncode == 0, done.stderr
-
-
-@pytest.mark.parametrize(
-    ("adapter", "name", "reason"),
-    [
-        ("onnxruntime", "crop-length-kept", "output[1] is 20.0, and should be 15.0"),
-        ("onnx-reference", "cubic-whole-coordinate", "output[8] is"),
-        ("torch", "nearest-scale-backward", "output[2] is 20.0, and should be 10.0"),
-    ],
-)
-def test_a_standalone_test_fails_on_a_real_fault(adapter, name, reason, tmp_path):
-    done = reproduce(adapter, tmp_path, for_worker({"backward": adapter == "torch"}, stored(f"edges/{name}.json")))
-    assert f"AssertionError: {reason}" in done.stderr
-
-
-@pytest.mark.parametrize(("bound", "status"), [(0.5, 0), (0.1, 1), ("inf", 0)])
-def test_a_standalone_test_uses_the_bounds(bound, status, tmp_path):
-    output = {"shape": [2], "data": [2.25, "nan"]}
-    known = case([tensor("x", [1, "nan"])], node("y", "add", "x", "x"), expect={"output": output})
-    assert reproduce("onnxruntime", tmp_path, known, {"output": {**output, "bound": [bound, 0]}}).returncode == status
-
-
-def test_a_standalone_test_of_an_invalid_case_wants_an_error(tmp_path):
-    assert reproduce("onnxruntime", tmp_path, stored("invalid/shapes-do-not-broadcast.json")).returncode == 0
-    accepted = reproduce("onnxruntime", tmp_path, case([ROW], node("y", "add", "x", "x"), expect="invalid"))
-    assert "should be rejected" in accepted.stderr
-
-
-def test_bad_arguments_get_a_message(tmp_path):
-    python = python_for("onnxruntime")
-    (tmp_path / "bare.json").write_text(json.dumps(case([ROW], node("y", "add", "x", "x"))))
-    for args, status, message in [
-        (["--device", "abacus"], 3, "no device 'abacus'"),
-        (["--reproduce", tmp_path / "none.json", tmp_path], 2, "No such file"),
-        (["--reproduce", tmp_path / "bare.json", tmp_path], 2, "no `expect`"),
-        (["--reproduce", ROOT / "corpus/edges/lanczos-border.json", tmp_path], 2, "does not support"),
-    ]:
-        done = adapter_command(python, "onnxruntime", *args)
-        assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (status, True, False)
+def test_a_bad_device_gets_a_message():
+    command = [python_for("onnxruntime"), "-m", "opdiff.adapters", "onnxruntime", "--device", "abacus"]
+    done = subprocess.run(command, env=ENV, capture_output=True, text=True, check=False)
+    assert (done.returncode, "no device 'abacus'" in done.stderr, "Traceback" in done.stderr) == (3, True, False)
 
 
 def test_a_missing_framework_says_how_to_get_it():

@@ -1,6 +1,6 @@
 """Workers for real frameworks, started as `python -m opdiff.adapters NAME`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -9,14 +9,15 @@ from ..case import Answer, Case
 
 @dataclass
 class Script:
-    """Source code that runs one case with the framework alone.
+    """Source code that runs one case with the framework alone. It may use `np`, `Path`, `inf` and `nan`.
 
-    `body` sets `output`, and `grads` by input name, to NumPy arrays. It may use `np`, `inf` and `nan`.
-    `files` go beside it.
+    `forward` leaves the output in a variable that is named after the last node, and `backward` the gradient of each
+    checked input `x` in `grad_x`. `files` go beside the code.
     """
 
     imports: list[str]
-    body: list[str]
+    forward: list[str]
+    backward: list[str] = field(default_factory=list)
     files: Mapping[str, bytes] = field(default_factory=dict)
 
 
@@ -29,5 +30,5 @@ class Adapter(Protocol):
     def run(self, case: Case) -> Answer:
         """Computes a case."""
 
-    def script(self, case: Case) -> Script:
-        """The calls that `run` makes, as source code."""
+    def script(self, case: Case, checks: Sequence[Mapping[str, Any]], stem: str) -> Script:
+        """The calls that `run` makes, as source code. A model that it needs is the file `stem`.onnx."""

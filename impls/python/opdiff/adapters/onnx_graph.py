@@ -1,5 +1,6 @@
 """A case as an ONNX model."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,9 +10,8 @@ from onnx import helper, numpy_helper
 
 from ..attributes import DEFAULTS
 from ..case import Case, Node, Unsupported
-from ..tensors import NUMPY_DTYPES, Array
+from ..tensors import NUMPY_DTYPES, Array, convert
 from . import Script
-from .reproduce import array_source
 
 # For each op: the ONNX op, and in order the attributes that ONNX takes as further inputs.
 OPS: dict[str, tuple[str, tuple[str, ...]]] = {
@@ -106,13 +106,13 @@ class Graph:
     opset: int = OPSET
 
     @classmethod
-    def of(cls, case: Case) -> "Graph":
-        """Translates a case. Values are named by position, whatever the case calls them."""
+    def of(cls, case: Case, keep_names: bool = False) -> "Graph":
+        """Translates a case. Values are named by position unless they `keep_names`, so that models repeat."""
         dtypes = case.dtypes()
         if case.upstream is not None or "bf16" in dtypes.values():
             raise Unsupported("the backward pass" if case.upstream is not None else "dtype bf16")
         graph = cls(len(case.nodes) > 1, [], {}, {}, dtypes[case.nodes[-1].name])
-        names = {name: f"v{position}" for position, name in enumerate(dtypes)}
+        names = {name: name if keep_names else f"v{position}" for position, name in enumerate(dtypes)}
         weights = {arg for node in case.nodes if node.op in ("conv", "conv_transpose") for arg in node.args[1:]}
         for item in case.inputs:
             arrays = graph.constants if graph.fixed and item.name in weights else graph.feeds
@@ -141,19 +141,27 @@ class Graph:
         graph.output.append(helper.make_tensor_value_info(self.steps[-1].output, _onnx_dtype(self.output_dtype), None))
         return model
 
-    def script(self, imports: list[str], load: list[str]) -> Script:
+    def script(self, checks: Sequence[Mapping[str, Any]], stem: str, imports: list[str], load: list[str]) -> Script:
         """A script in which `load` makes `session` from the path `model`."""
-        body = [
-            *(f"# {step.output} = {step.op}{list(step.inputs)!r} {dict(step.attrs)!r}" for step in self.steps),
+        output = self.steps[-1].output
+        forward = [
             *(f"# {name} = {array.tolist()!r}" for name, array in self.constants.items()),
-            'model = __file__.removesuffix("test_finding.py") + "model.onnx"',
+            *(f"# {step.output} = {step.op}({', '.join(_arguments(step))})" for step in self.steps),
+            f'model = str(Path(__file__).with_name("{stem}.onnx"))',
             *load,
             "feeds = {",
-            *(f"    {name!r}: {array_source(array)}," for name, array in self.feeds.items()),
+            *(f'    "{name}": {_array_source(array)},' for name, array in self.feeds.items()),
             "}",
-            "output, grads = np.asarray(session.run(None, feeds)[0]), {}",
+            f"{output} = np.asarray(session.run(None, feeds)[0])",
         ]
-        return Script(imports, body, {"model.onnx": self.model().SerializeToString()})
+        files = {f"{stem}.onnx": self.model().SerializeToString()}
+        # The data again, in the form of ONNX's own test suite.
+        for check in checks:
+            right = convert(np.array(check["data"], np.float64), self.output_dtype).reshape(check["shape"])
+            files["output_0.pb"] = numpy_helper.from_array(right, output).SerializeToString()
+        for at, (name, array) in enumerate(self.feeds.items() if stem == "model" else ()):
+            files[f"input_{at}.pb"] = numpy_helper.from_array(array, name).SerializeToString()
+        return Script(imports, forward, files=files)
 
     def _add(self, node: Node, inputs: list[str], output: str, dtype: str) -> None:
         if node.op not in OPS:
@@ -179,6 +187,15 @@ class Graph:
     def _parameter(self, name: str, value: Any, dtype: str) -> str:
         (self.constants if self.fixed else self.feeds)[name] = np.array(value, NUMPY_DTYPES[dtype])
         return name
+
+
+def _arguments(step: Step) -> list[str]:
+    return [*(name or "None" for name in step.inputs), *(f"{name}={value!r}" for name, value in step.attrs)]
+
+
+def _array_source(array: Array) -> str:
+    dtype = "bool" if array.dtype.kind == "b" else f"np.{array.dtype.name}"
+    return f"np.array({array.tolist()!r}, {dtype})" if array.size else f"np.empty({array.shape!r}, {dtype})"
 
 
 def _onnx_attrs(node: Node) -> dict[str, Any]:

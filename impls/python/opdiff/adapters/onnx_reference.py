@@ -1,6 +1,7 @@
 """The reference evaluator that comes with the `onnx` package."""
 
 import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,6 @@ class OnnxReference:
             raise
         return Answer(np.asarray(outputs[0]))
 
-    def script(self, case: Case) -> Script:
+    def script(self, case: Case, checks: Sequence[Mapping[str, Any]], stem: str) -> Script:
         imports = ["from onnx.reference import ReferenceEvaluator"]
-        return Graph.of(case).script(imports, ["session = ReferenceEvaluator(model)"])
+        return Graph.of(case, keep_names=True).script(checks, stem, imports, ["session = ReferenceEvaluator(model)"])

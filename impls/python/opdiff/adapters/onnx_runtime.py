@@ -2,6 +2,7 @@
 
 import re
 from collections import OrderedDict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import onnxruntime
@@ -18,7 +19,7 @@ _FLOATS = {"f32": "tensor(float)", "f64": "tensor(double)", "f16": "tensor(float
 _REFUSAL = re.compile(
     "NOT_IMPLEMENTED|only supports|not supported|Only 4-D or 5-D|exclude_outside can be set|Pad reflect"
     "|Pad should be smaller than kernel|Scale value should be greater than 0"
-    "|inconsistent with input spatial dimensions|mode to pad dimension with a value of 0"
+    "|inconsistent with input spatial dimensions|mode to pad dimension with a value of 0|with zero effective input extent"
 )
 
 # Interpolation has kernels for images and volumes: in rank 4 with the channels first or last.
@@ -85,15 +86,15 @@ class OnnxRuntime:
                 raise Unsupported(refusal.string) from error
             raise
 
-    def script(self, case: Case) -> Script:
-        graph = Graph.of(case)
+    def script(self, case: Case, checks: Sequence[Mapping[str, Any]], stem: str) -> Script:
+        graph = Graph.of(case, keep_names=True)
         load = [
             "options = onnxruntime.SessionOptions()",
             "options.intra_op_num_threads = 1",
             f"options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.{_level(graph.fixed)}",
             f"session = onnxruntime.InferenceSession(model, options, providers=[{self._provider!r}])",
         ]
-        return graph.script(["import onnxruntime"], load)
+        return graph.script(checks, stem, ["import onnxruntime"], load)
 
     def _load(self, graph: Graph) -> Any:
         # The class inside `onnxruntime.InferenceSession`. That wrapper doubles the time to load a small model,

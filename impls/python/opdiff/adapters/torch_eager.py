@@ -3,6 +3,7 @@
 import math
 import re
 import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -10,7 +11,6 @@ import torch
 from ..case import Answer, Case, Unsupported
 from ..tensors import Array
 from . import Script
-from .reproduce import array_source
 from .torch_calls import DTYPES, Call, expression
 from .torch_support import support
 
@@ -47,7 +47,8 @@ class TorchEager:
 
     def run(self, case: Case) -> Answer:
         try:
-            names, scope = self._start(case)
+            names = {name: f"v{position}" for position, name in enumerate(case.dtypes())}
+            scope = self._start(case, names)
             for node in case.nodes:
                 scope[names[node.name]] = eval(expression(Call.of(node, names, scope)), scope)
             output = scope[names[case.nodes[-1].name]]
@@ -65,44 +66,42 @@ class TorchEager:
                 raise Unsupported(str(error)) from error
             raise
 
-    def script(self, case: Case) -> Script:
-        names, scope = self._start(case)
-        body = ["torch.set_num_threads(1)"]
-        if self._device.type == "cuda":
-            body.append("torch.backends.cudnn.allow_tf32 = False")
-        for item in case.inputs:
-            tracked = ".requires_grad_()" if item.grad else ""
-            body.append(f"{names[item.name]} = {self._source(item.array, item.dtype)}{tracked}  # {item.name!r}")
+    def script(self, case: Case, checks: Sequence[Mapping[str, Any]], stem: str) -> Script:
+        names = {name: name for name in case.dtypes()}
+        scope = self._start(case, names)
+        forward = ["torch.backends.cudnn.allow_tf32 = False"] if self._device.type == "cuda" else []
+        forward += [f"{item.name} = {self._source(item.array, item.dtype, item.grad)}" for item in case.inputs]
         for node in case.nodes:
-            result, source = names[node.name], expression(Call.of(node, names, scope))
-            body.append(f"{result} = {source}")
+            source = expression(Call.of(node, names, scope))
+            forward.append(f"{node.name} = {source}")
             if node is case.nodes[-1]:
                 break  # Only later nodes need its shape, and the fault may be a crash.
             try:
-                scope[result] = eval(source, scope)
+                scope[node.name] = eval(source, scope)
             except Exception:  # The test will raise the same, on its last call
                 break
-        body += [f"output = {result}.detach().cpu().double().numpy()", "grads = {}"]
+        backward = []
         if case.upstream is not None:
-            body.append(f"{result}.backward({self._source(case.upstream, case.dtypes()[case.nodes[-1].name])})")
-            for item in (item for item in case.inputs if item.grad):
-                leaf = names[item.name]
-                grad = f"(torch.zeros_like({leaf}) if {leaf}.grad is None else {leaf}.grad)"
-                body.append(f"grads[{item.name!r}] = {grad}.cpu().double().numpy()")
-        return Script(["import torch", "import torch.nn.functional as F  # noqa: F401"], body)
+            output = case.nodes[-1].name
+            backward.append(f"{output}.backward({self._source(case.upstream, case.dtypes()[output], False)})")
+        for check in checks[1:]:
+            leaf = check["gradient_of"]
+            zeros = f"torch.zeros_like({leaf}) if {leaf}.grad is None else " if check["may_be_missing"] else ""
+            backward.append(f"grad_{leaf} = {zeros}{leaf}.grad")
+        return Script(["import torch", "import torch.nn.functional as F"], forward, backward)
 
-    def _start(self, case: Case) -> tuple[dict[str, str], dict[str, Any]]:
-        """The variable of each value, and a scope that holds the inputs."""
-        names = {name: f"v{position}" for position, name in enumerate(case.dtypes())}
+    def _start(self, case: Case, names: Mapping[str, str]) -> dict[str, Any]:
+        """A scope that holds the inputs, in the variables that `names` gives."""
         scope = {"torch": torch, "F": torch.nn.functional, "inf": math.inf, "nan": math.nan}
         for item in case.inputs:
             tensor = torch.tensor(item.array, dtype=getattr(torch, DTYPES[item.dtype]), device=self._device)
             scope[names[item.name]] = tensor.requires_grad_(item.grad)
-        return names, scope
+        return scope
 
-    def _source(self, array: Array, dtype: str) -> str:
+    def _source(self, array: Array, dtype: str, tracked: bool) -> str:
+        start = f"torch.tensor({array.tolist()!r}" if array.size else f"torch.empty({array.shape!r}"
         device = "" if self._device.type == "cpu" else f", device={str(self._device)!r}"
-        return f"torch.tensor({array_source(array)}, dtype=torch.{DTYPES[dtype]}{device})"
+        return f"{start}, dtype=torch.{DTYPES[dtype]}{device}{', requires_grad=True' if tracked else ''})"
 
 
 def _array(tensor: Any) -> Array:

@@ -1,0 +1,154 @@
+//! Each framework's tests fail where its worker is wrong, for the same reason, and pass where it is right.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use opdiff::generate::{Generator, Options};
+use opdiff::worker::{Command, Worker};
+use opdiff::{Backend, CaseFile, Class, Fault, Info, Judge, Verdict};
+use serde_json::Value;
+
+use crate::running::{self, Outcome};
+use crate::{opdiff, text};
+
+macro_rules! frameworks {
+    ($($test:ident: $name:literal, $fault:literal;)*) => {$(
+        #[test]
+        #[ignore = "needs the worker, which ci/adapters sets up"]
+        fn $test() {
+            check($name, $fault);
+        }
+    )*};
+}
+
+frameworks! {
+    burn: "burn", "burn/conv-grouped-weight-gradient";
+    burn_wgpu: "burn-wgpu", "burn/scatter-max-gradient-doubled";
+    candle: "candle", "candle/nearest-backward-overwrites";
+    tract: "tract", "tract/linear-left-border";
+    rten: "rten", "rten/cubic-is-linear";
+    onnxruntime: "onnxruntime", "onnxruntime/roi-ignored";
+    onnx_reference: "onnx-reference", "onnx-reference/cubic-whole-coordinate";
+    torch: "torch", "torch/nearest-backward-scale";
+}
+
+fn corpus() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus")
+}
+
+fn stored(folder: &str) -> Vec<(String, CaseFile)> {
+    let paths = fs::read_dir(corpus().join(folder)).into_iter().flatten().map(|entry| entry.unwrap().path());
+    let named =
+        |path: PathBuf| (format!("{folder}-{}", path.file_stem().unwrap().display()), CaseFile::read(path).unwrap());
+    paths.map(named).collect()
+}
+
+/// A few small cases of each op, as many as `OPDIFF_NATIVE_CASES` says.
+fn generated(info: &Info) -> Vec<(String, CaseFile)> {
+    let each = std::env::var("OPDIFF_NATIVE_CASES").map_or(3, |count| count.parse().unwrap());
+    let mut files = Vec::new();
+    for (seed, op) in info.support.ops.keys().enumerate() {
+        let mut support = info.support.clone();
+        support.max_elements = Some(64);
+        support.ops.retain(|name, _| name == op || opdiff::Op::named(name).unwrap().is_view());
+        let mut options = Options::default();
+        options.ops = vec![op.clone()];
+        let generator = Generator::new(&support, &options).unwrap();
+        // Numbers that lie far apart get different switches.
+        let cases = (0..each).filter_map(|number| generator.cases(seed as u64, 100 * number).pop());
+        files.extend(cases.enumerate().map(|(number, case)| (format!("{op}-{number}"), CaseFile::new(case))));
+    }
+    files
+}
+
+/// Cases in the forms that a stateful or an unsteady fault takes, with names that must not become code.
+fn awkward() -> Vec<(String, CaseFile)> {
+    let mut file = CaseFile::read(corpus().join("edges/broadcast-both-sides.json")).unwrap();
+    file.case.inputs[0].name = "\"\"\"'''\n*/ panic!(); raise SystemExit(9) # ../{x}\\\0".into();
+    file.case.inputs[1].name = "fn".into();
+    (file.case.upstream, file.expect) = (None, None);
+    let mut sequence = file.clone();
+    (sequence.before, sequence.repeat) = (vec![file.case.clone(); 2], 3);
+    let invalid = CaseFile::read(corpus().join("invalid/shapes-do-not-broadcast.json")).unwrap();
+    vec![("names".into(), file), ("sequence".into(), sequence), ("invalid".into(), invalid)]
+}
+
+fn check(name: &str, known_fault: &str) {
+    let mut worker =
+        Worker::spawn(&Command::program(running::worker(name).into_iter().map(Into::into).collect())).unwrap();
+    let (info, scratch) = (worker.info(), tempfile::tempdir().unwrap());
+    let (cases, out) = (scratch.path().join("cases"), scratch.path().join("out"));
+    fs::create_dir(&cases).unwrap();
+
+    let (faulty, awkward) = (stored(name), awkward());
+    let mut faults: BTreeMap<&str, Option<Fault>> = BTreeMap::new();
+    let all = [&faulty[..], &awkward, &stored("edges"), &generated(&info)].concat();
+    for (label, file) in all.iter().filter(|(_, file)| info.support.check(&file.case).is_ok()) {
+        match Judge::new(&file.case, &info.arithmetic).verdict(&worker.run(&file.case)) {
+            Verdict::Unsupported(_) => continue,
+            verdict => faults.insert(label, verdict.fault()),
+        };
+        fs::write(cases.join(format!("{label}.json")), file.to_string()).unwrap();
+    }
+    for (label, _) in &faulty {
+        assert!(matches!(faults.get(label.as_str()), Some(Some(_))), "{label} no longer shows a fault");
+    }
+
+    let written = opdiff(["write-test", cases.to_str().unwrap(), "--impl", name, "--out", out.to_str().unwrap()]);
+    assert!(written.status.success(), "{}", text(&written));
+    let mut tests: Vec<(PathBuf, Option<Fault>)> = Vec::new();
+    for path in String::from_utf8_lossy(&written.stdout).lines().map(PathBuf::from) {
+        let label = path.parent().unwrap().file_name().unwrap().to_str().unwrap();
+        let fault = faults.remove(label).unwrap();
+        // The test of a hang takes a minute.
+        if fault.as_ref().is_none_or(|fault| fault.class != Class::Timeout) {
+            tests.push((path, fault));
+        }
+    }
+    assert!(faults.is_empty(), "{}", text(&written));
+    tests.push(of_a_finding(name, known_fault, &out));
+
+    let paths: Vec<PathBuf> = tests.iter().map(|(path, _)| path.clone()).collect();
+    let mut problems = Vec::new();
+    for ((path, fault), outcome) in tests.iter().zip(running::run(name, &paths)) {
+        let source = fs::read_to_string(path).unwrap();
+        if source.contains("opdiff") || !agrees(fault.as_ref(), &outcome) {
+            problems.push(format!("{}\n{source}\nthe worker: {fault:?}\nthe test: {outcome:?}", path.display()));
+        }
+    }
+    assert!(problems.is_empty(), "{} tests disagree with the worker:\n{}", problems.len(), problems.join("\n\n"));
+    let failing = tests.iter().filter(|(_, fault)| fault.is_some()).count();
+    assert!(tests.len() - failing > 50);
+    println!("{name}: {failing} tests fail as the worker does, and {} pass", tests.len() - failing);
+}
+
+/// The test in the folder of a finding, to which its report must point.
+fn of_a_finding(name: &str, case: &str, out: &Path) -> (PathBuf, Option<Fault>) {
+    let case = corpus().join(format!("{case}.json"));
+    let ran =
+        opdiff(["replay", case.to_str().unwrap(), "--impl", name, "--out", out.to_str().unwrap(), "--format", "json"]);
+    assert_eq!(ran.status.code(), Some(1), "{}", text(&ran));
+    let finding = serde_json::from_slice::<Value>(&ran.stdout).unwrap()["findings"][0].take();
+    let (folder, test) = (Path::new(finding["folder"].as_str().unwrap()), finding["test"].as_str().unwrap());
+    assert!(fs::read_to_string(folder.join("report.md")).unwrap().contains(test));
+    (folder.join(test), Some(serde_json::from_value(finding["fault"].clone()).unwrap()))
+}
+
+fn agrees(fault: Option<&Fault>, outcome: &Outcome) -> bool {
+    let (Some(fault), Err(printed)) = (fault, outcome) else { return fault.is_none() && outcome.is_ok() };
+    let says = |words: &str| printed.contains(words);
+    match (fault.class, &fault.mismatch) {
+        (Class::Crash, _) => says("crashed"),
+        (Class::Error, _) => {
+            let words = fault.message.lines().next().unwrap_or_default().split(|c: char| !c.is_alphabetic());
+            let words: Vec<&str> = words.filter(|word| word.len() > 3).collect();
+            2 * words.iter().filter(|word| says(word)).count() >= words.len() && !says(", and should be ")
+        }
+        (Class::AcceptedInvalid, _) => says("but there is a result"),
+        (_, Some(mismatch)) => {
+            says(", and should be ") && (mismatch.gradient_of.is_none() || says("grad_") || says("the sum is"))
+        }
+        _ => says("the shape of ") || says("a gradient for ") || says(", and should be "),
+    }
+}
