@@ -41,9 +41,12 @@ pub(super) struct Done {
     pub lost: Option<String>,
 }
 
-/// Batches grow while they take less than this, so that round trips are shared and a stop is still prompt.
-const QUICK: Duration = Duration::from_millis(50);
-const LARGEST_BATCH: u64 = 32;
+/// A batch of this many cases stays in the cache, and a larger one helps only where round trips are slow.
+const USUAL_BATCH: u64 = 32;
+const LARGEST_BATCH: u64 = 256;
+const SLOW: Duration = Duration::from_millis(5);
+/// Batches stop growing here, and shrink at four times as much, so that a stop is still prompt.
+const LONG: Duration = Duration::from_millis(125);
 /// How far back the cases before a failure are searched for the one that it depends on.
 const HISTORY: u64 = 4096;
 
@@ -67,11 +70,21 @@ impl Plan {
     }
 }
 
+fn next_batch(batch: u64, took: Duration) -> u64 {
+    match took {
+        _ if took > 4 * LONG => (batch / 4).max(1),
+        _ if took > LONG => batch,
+        _ if took > SLOW => (2 * batch).min(LARGEST_BATCH),
+        _ => (2 * batch).min(USUAL_BATCH),
+    }
+}
+
 pub(super) struct Job<'a> {
     plan: &'a Plan,
     instances: Vec<Instance>,
     has_oracle: bool,
-    batch: u64,
+    /// The steps that go to an implementation at once.
+    pub batch: u64,
 }
 
 impl<'a> Job<'a> {
@@ -98,8 +111,7 @@ impl<'a> Job<'a> {
                 .instances
                 .iter()
                 .find_map(|instance| Some(format!("{} cannot go on: {}", instance.info.name, instance.lost.as_ref()?)));
-            self.batch =
-                if start.elapsed() < QUICK { (2 * self.batch).min(LARGEST_BATCH) } else { (self.batch / 4).max(1) };
+            self.batch = next_batch(self.batch, start.elapsed());
         }
         for (stream, coverage) in self.plan.streams.iter().zip(&coverage) {
             stream.members.iter().for_each(|&member| done.counts[member].coverage.merge(coverage));
