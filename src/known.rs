@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::internal::{find, read_text};
-use crate::triage::Cause;
+use crate::triage::{Cause, gist};
 use crate::{BadFile, Finding, VERSION};
 
 /// The name of the file.
@@ -37,10 +37,15 @@ fn lowered(table: toml::Table, known: &[&str]) -> Result<toml::Table, String> {
 }
 
 fn parse(text: &str) -> Result<Vec<Entry>, String> {
+    // Text from a web page has no-break spaces, and some editors end a line with a carriage return alone.
+    let text = text.replace('\u{a0}', " ").replace("\r\n", "\n").replace('\r', "\n");
     let table: toml::Table = text.parse().map_err(|error: toml::de::Error| error.to_string().trim_end().to_owned())?;
     let mut table = lowered(table, &["opdiff", "known"])?;
     if let Some(version) = table.get("opdiff").filter(|version| version.as_integer() != Some(VERSION.into())) {
-        return Err(format!("it has format version {version}, and this opdiff reads version {VERSION}"));
+        return Err(match version.as_integer() {
+            Some(version) => format!("it has format version {version}, and this opdiff reads version {VERSION}"),
+            None => format!("the key \"opdiff\" must be the number {VERSION}, without quotes"),
+        });
     }
     let entries: Vec<toml::Table> = table
         .remove("known")
@@ -48,9 +53,11 @@ fn parse(text: &str) -> Result<Vec<Entry>, String> {
         .map_err(|_| "each entry starts with a line [[known]]")?;
     let entry = |(at, table): (usize, toml::Table)| {
         let read = || {
-            let entry: Entry = lowered(table, &["impl", "signature", "reason"])?
+            let mut entry: Entry = lowered(table, &["impl", "signature", "reason"])?
                 .try_into()
                 .map_err(|error: toml::de::Error| error.message().to_owned())?;
+            // An error's whole message, pasted in, would otherwise match nothing.
+            entry.signature.symptom.message = gist(&entry.signature.symptom.message);
             if entry.reason.trim().is_empty() { Err("the reason is empty".to_owned()) } else { Ok(entry) }
         };
         read().map_err(|cause| format!("[[known]] number {}: {cause}", at + 1))

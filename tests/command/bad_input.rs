@@ -7,7 +7,11 @@ fn a_bad_case_file_exits_2_with_its_name_and_the_cause() {
     let nodes = vec![r#"{"name": "y", "op": "flip", "args": ["x"], "attrs": {"axes": []}}"#; 257].join(",");
     let rows = [
         (CASE[..CASE.len() / 2].to_owned(), "EOF"),
-        (String::new(), "EOF"),
+        (String::new(), "empty"),
+        (format!("// from the forum\n{CASE}"), "no comments"),
+        (CASE.replace("\"x\"", "“x”"), "straight double quotes"),
+        (CASE.replace(": [", ":\u{a0}["), "no-break space"),
+        (CASE.replace("\"opdiff\": 1", "\"opdiff\": \"1\""), "without quotes"),
         ("[1]".to_owned(), "expected an object"),
         (CASE.replace("\"opdiff\": 1", "\"opdiff\": 2"), "format version 2"),
         (CASE.replace("resize", "resiez"), "\"resize\""),
@@ -45,9 +49,8 @@ fn files_as_people_save_them_give_the_same_answer() {
     let utf16: Vec<u8> = format!("\u{feff}{CASE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let shouted =
         CASE.replace("f32", "F32").replace("resize", "Resize").replace("linear", "LINEAR").replace("inputs", "Inputs");
-    for bytes in
-        [format!("\u{feff}{CASE}").into_bytes(), CASE.replace('\n', "\r\n").into_bytes(), utf16, shouted.into_bytes()]
-    {
+    let texts = [format!("\u{feff}{CASE}"), CASE.replace('\n', "\r\n"), format!("```json\n{CASE}\n```\n"), shouted];
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
         place.write("saved.json", bytes);
         assert_eq!(place.run("eval saved.json").stdout, clean);
     }

@@ -37,6 +37,25 @@ fn replay_says_when_an_accepted_finding_is_fixed() {
 }
 
 #[test]
+fn a_list_as_people_save_it_still_accepts() {
+    let place = Place::new();
+    place.run("run --impl planted:resize-inverted-roi-refused --seed 1 --cases 500");
+    place.run("accept --all --reason upstream");
+    let clean = std::fs::read_to_string(place.path("opdiff.toml")).unwrap();
+    assert!(clean.contains("must start"), "{clean}");
+    for text in [
+        clean.replace(' ', "\u{a0}"),
+        clean.replace('\n', "\r"),
+        format!("```toml\n{clean}```\n"),
+        clean.replace("must start", "[0.7, 0.2]  must start"),
+    ] {
+        place.write("opdiff.toml", &text);
+        let ran = place.run("replay opdiff-out --impl planted:resize-inverted-roi-refused");
+        assert_eq!(ran.status, 0, "{text}{}", ran.stderr);
+    }
+}
+
+#[test]
 fn a_bad_list_is_named_and_left_as_it_is() {
     let place = Place::new();
     place.run("run --impl planted:resize-one-output --seed 1 --cases 500");
@@ -45,6 +64,7 @@ fn a_bad_list_is_named_and_left_as_it_is() {
         ("[[known]]\nimpl = 'a'\nsignature = 'resize vaule'\nreason = 'b'\n", "\"value\""),
         ("[[knwon]]\n", "\"known\""),
         ("[[known\n", "line 1"),
+        ("opdiff = '1'\n", "without quotes"),
     ] {
         place.write("opdiff.toml", text);
         for line in ["run --cases 1", "accept --all --reason b"] {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use crate::names::{excerpt, nearest};
@@ -20,6 +20,27 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
         [0xef, 0xbb, 0xbf, rest @ ..] | rest => std::str::from_utf8(rest)
             .map(Cow::Borrowed)
             .map_err(|error| format!("it is not UTF-8 from byte {} on; save it as UTF-8", error.valid_up_to())),
+    }
+}
+
+/// The text inside a Markdown fence, as copied from an issue. Lines keep their numbers.
+pub(super) fn unfenced(text: &str) -> &str {
+    let inside = text.trim().strip_prefix("```").and_then(|rest| rest[rest.find('\n')?..].strip_suffix("```"));
+    inside.map_or(text, |inside| inside.trim_end_matches('`'))
+}
+
+/// Why a text that a person wrote is no JSON, where the parser's own words do not say it.
+pub(super) fn syntax_hint(text: &str) -> Option<&'static str> {
+    if text.trim().is_empty() {
+        return Some("the file is empty");
+    }
+    let error = serde_json::from_str::<IgnoredAny>(text).err()?;
+    let line = text.lines().nth(error.line().checked_sub(1)?)?;
+    match line.get(error.column().checked_sub(1)?..)?.chars().next()? {
+        '/' | '#' => Some("JSON has no comments, but a case may have a \"note\""),
+        '\'' | '‘' | '’' | '“' | '”' => Some("JSON needs straight double quotes"),
+        '\u{a0}' => Some("there is a no-break space"),
+        _ => None,
     }
 }
 

@@ -59,7 +59,7 @@ impl BadFile {
     }
 }
 
-/// The text of a file as people save it: UTF-8 or UTF-16, with or without a byte order mark.
+/// The text of a file as people save it: UTF-8 or UTF-16, with or without a byte order mark or a Markdown fence.
 ///
 /// # Errors
 /// If it cannot be read, is not text, or is over the limit of 1 GiB.
@@ -74,7 +74,7 @@ pub fn read_text(path: &Path) -> Result<String, BadFile> {
     if bytes.len() > MAX_BYTES {
         return Err(too_large());
     }
-    json::decode(&bytes).map(String::from).map_err(|cause| BadFile::new(path, cause))
+    json::decode(&bytes).map(|text| json::unfenced(&text).to_owned()).map_err(|cause| BadFile::new(path, cause))
 }
 
 impl CaseFile {

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::json::Object;
+use super::json::{Object, syntax_hint};
 use super::{CaseFile, Expect, VERSION, tensors};
 use crate::case::Budget;
 use crate::names::{excerpt, nearest};
@@ -16,9 +16,14 @@ use crate::{Answer, Case, Input, MAX_NODES, Node, Op, Tensor};
 const CASE_FIELDS: &[&str] = &["opdiff", "note", "inputs", "nodes", "upstream", "expect", "before", "repeat", "bytes"];
 
 pub(super) fn file(text: &str) -> Result<CaseFile, String> {
-    let object = Object::with_fields(text, CASE_FIELDS)?;
-    if object.raw("opdiff").is_none() {
-        return Err("it is no case file: the field \"opdiff\" is missing".into());
+    let object = Object::with_fields(text, CASE_FIELDS)
+        .map_err(|cause| syntax_hint(text).map_or_else(|| cause.clone(), |hint| format!("{cause}: {hint}")))?;
+    match object.raw("opdiff") {
+        None => return Err("it is no case file: the field \"opdiff\" is missing".into()),
+        Some(version) if version.starts_with('"') => {
+            return Err(format!("the field \"opdiff\" must be the number {VERSION}, without quotes"));
+        }
+        Some(_) => {}
     }
     let case = graph(&object, None)?;
     let expect = match object.raw("expect") {
