@@ -33,7 +33,7 @@ pub(super) fn shared_triggers(a: &Cause, b: &Cause) -> usize {
 }
 
 /// A fault at the edge of a vector or a tile shows under many conditions, all from the same size on.
-fn need_the_same_size(a: &Cause, b: &Cause) -> bool {
+pub(super) fn need_the_same_size(a: &Cause, b: &Cause) -> bool {
     let sizes = |cause: &Cause| {
         cause
             .conditions
@@ -46,7 +46,7 @@ fn need_the_same_size(a: &Cause, b: &Cause) -> bool {
 }
 
 /// Whether its trigger is there in a case.
-fn is_triggered(cause: &Cause, facts: &Profile) -> bool {
+pub(super) fn is_triggered(cause: &Cause, facts: &Profile) -> bool {
     !cause.stateful && cause.core().is_some_and(|core| core.covers(facts))
 }
 

@@ -3,6 +3,8 @@
 //! A failure that a known cause covers is only counted, though now and then it is shrunk all the same,
 //! in case another fault hides there. Any other is shrunk while staying clear of the known causes.
 
+#[cfg(feature = "cli")]
+mod across;
 mod broad;
 mod cause;
 mod examine;
@@ -15,6 +17,8 @@ mod unsteady;
 
 use std::sync::atomic::AtomicBool;
 
+#[cfg(feature = "cli")]
+pub(crate) use across::Likeness;
 pub(crate) use cause::{Cause, gist, profile};
 use serde::{Deserialize, Serialize};
 
