@@ -34,6 +34,14 @@ mod triage;
 mod native;
 mod report;
 
+// Working with what was stored.
+#[cfg(feature = "cli")]
+mod corpus;
+#[cfg(feature = "cli")]
+mod diff;
+#[cfg(feature = "cli")]
+mod merge;
+
 // Entrances.
 #[cfg(feature = "cli")]
 #[doc(hidden)]

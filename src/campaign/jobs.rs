@@ -8,15 +8,19 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use super::batch::{Done, Job, Plan, Stream};
+use super::overtime::Overtime;
+use super::resume::earlier_state;
 use super::{Campaign, Event, Ledger};
 use crate::generate::Generator;
 use crate::implementation::Instance;
 use crate::triage::Sighting;
-use crate::{Error, Report};
+use crate::{Checked, Error, Report};
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(2);
-/// How long past the time limit failures that were already met are still examined.
-const GRACE: Duration = Duration::from_secs(30);
+/// How long past the time limit, or an interruption, failures that were already met are still examined.
+const GRACE: Duration = Duration::from_secs(2);
+/// The same where nobody set the limit. A first look at a slow worker should show what its cases met.
+const DEFAULT_GRACE: Duration = Duration::from_secs(30);
 /// A job takes steps for about this long at a time, and never more than so many.
 const TURN: Duration = Duration::from_millis(20);
 const LONGEST_TURN: u64 = 1024;
@@ -31,6 +35,7 @@ struct Run<'a> {
     deadline: Option<Instant>,
     /// Set when no more cases are to start.
     halted: AtomicBool,
+    overtime: Overtime,
 }
 
 /// What the thread that files results keeps.
@@ -39,6 +44,8 @@ struct Clerk {
     started: Instant,
     seconds_before: f64,
     last_checkpoint: Instant,
+    /// The counts of a batch that was left half filed. The report has them; a resumed run checks it again.
+    unfiled: Vec<Checked>,
 }
 
 fn streams(campaign: &Campaign, instances: &[Instance]) -> Result<Vec<Stream>, Error> {
@@ -56,20 +63,6 @@ fn streams(campaign: &Campaign, instances: &[Instance]) -> Result<Vec<Stream>, E
         }
     }
     Ok(streams)
-}
-
-/// The stored state of the run that `fresh` would repeat.
-fn earlier_state(campaign: &Campaign, fresh: &Report) -> Result<Option<Report>, Error> {
-    let names = |report: &Report| report.impls.iter().map(|each| each.name.clone()).collect::<Vec<_>>();
-    for path in campaign.out.iter().flat_map(|out| out.stored_runs()) {
-        let stored = Report::read(path)?;
-        if campaign.seed.is_none_or(|seed| seed == stored.seed)
-            && (&stored.options, stored.shard, names(&stored)) == (&fresh.options, fresh.shard, names(fresh))
-        {
-            return Ok(Some(stored));
-        }
-    }
-    Ok(None)
 }
 
 pub(super) fn run(campaign: &Campaign) -> Result<Report, Error> {
@@ -94,21 +87,22 @@ pub(super) fn run(campaign: &Campaign) -> Result<Report, Error> {
             .or(campaign.cases.is_none().then_some(Campaign::DEFAULT_TIME))
             .and_then(|time| started.checked_add(time)),
         halted: false.into(),
+        overtime: Overtime::default(),
     };
-    let mut clerk = Clerk { seconds_before: ledger.report.seconds, ledger, started, last_checkpoint: started };
-    clerk.checkpoint(campaign)?;
-    let outcome = match campaign.jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)) {
+    let seconds_before = ledger.report.seconds;
+    let mut clerk = Clerk { seconds_before, ledger, started, last_checkpoint: started, unfiled: Vec::new() };
+    clerk.ledger.checkpoint()?;
+    let jobs = campaign.jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+    let work = || match jobs {
         1 => run.work(instances, 1, &mut |done| run.file(&mut clerk, done)),
-        jobs => {
+        _ => {
             // Instances stay on the thread that made them.
             drop(instances);
             run.in_parallel(&mut clerk, jobs)
         }
     };
-    if let Err(error) = outcome.and_then(|()| clerk.checkpoint(campaign)) {
-        clerk.ledger.report.problems.push(error.to_string());
-    }
-    Ok(clerk.ledger.close())
+    let outcome = run.overtime.watch(|| run.grace(), work);
+    Ok(clerk.close(outcome))
 }
 
 impl Run<'_> {
@@ -116,6 +110,11 @@ impl Run<'_> {
         self.halted.load(Relaxed)
             || self.campaign.stop.load(Relaxed)
             || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    fn grace(&self) -> Option<Duration> {
+        let is_asked = self.campaign.time.is_some() || self.campaign.stop.load(Relaxed);
+        self.is_over().then_some(if is_asked { GRACE } else { DEFAULT_GRACE })
     }
 
     /// The next steps for a job. It waits while too many results are not yet filed.
@@ -174,37 +173,56 @@ impl Run<'_> {
         })
     }
 
+    /// What is not filed counts as not run, and a resumed run starts there.
     fn file(&self, clerk: &mut Clerk, done: Done) -> Result<(), Error> {
-        let findings = clerk.ledger.findings();
-        let too_late = self.deadline.is_some_and(|deadline| Instant::now() > deadline + GRACE) && findings > 0;
-        if too_late {
+        if self.overtime.closed.load(Relaxed) {
             return Ok(());
         }
-        for failed in &done.failures {
-            let history = || self.plan.history(failed);
-            let sighting = Sighting {
-                number: self.plan.number(failed.step),
-                case: &failed.case,
-                fault: &failed.fault,
-                history: &history,
-            };
-            clerk.ledger.file(failed.implementation, &sighting, &self.campaign.stop)?;
+        let is_whole = self.overtime.examine(|| self.file_failures(&mut clerk.ledger, &done));
+        if !matches!(is_whole, Ok(true)) || done.lost.is_some() {
+            clerk.unfiled = done.counts;
+            // Where the implementation is lost, that is the cause of whatever else went wrong.
+            return done.lost.map_or(is_whole.map(drop), |cause| Err(Error::CouldNotRun(cause)));
         }
         let report = &mut clerk.ledger.report;
         report.impls.iter_mut().zip(&done.counts).for_each(|(total, counts)| total.absorb(counts));
         (report.cases, report.seconds) = (done.steps.end, clerk.seconds_before + clerk.started.elapsed().as_secs_f64());
         self.filed.store(done.steps.end, Relaxed);
         self.campaign.tell(Event::Progress(report));
-        if clerk.ledger.findings() > findings || clerk.last_checkpoint.elapsed() > CHECKPOINT_EVERY {
-            clerk.checkpoint(self.campaign)?;
+        if clerk.last_checkpoint.elapsed() > CHECKPOINT_EVERY {
+            clerk.last_checkpoint = Instant::now();
+            clerk.ledger.checkpoint()?;
         }
-        done.lost.map_or(Ok(()), |cause| Err(Error::CouldNotRun(cause)))
+        Ok(())
+    }
+
+    /// Whether there was time for all.
+    fn file_failures(&self, ledger: &mut Ledger, done: &Done) -> Result<bool, Error> {
+        for failed in &done.failures {
+            let number = self.plan.number(failed.step);
+            let mark = Some((number, failed.implementation, failed.is_twin));
+            if mark <= ledger.report.last_filed {
+                continue;
+            }
+            if self.overtime.spent.load(Relaxed) {
+                return Ok(false);
+            }
+            let history = || self.plan.history(failed);
+            let sighting = Sighting { number, case: &failed.case, fault: &failed.fault, history: &history };
+            ledger.file_marked(failed.implementation, &sighting, &self.overtime.spent, mark)?;
+        }
+        Ok(true)
     }
 }
 
 impl Clerk {
-    fn checkpoint(&mut self, campaign: &Campaign) -> Result<(), Error> {
-        self.last_checkpoint = Instant::now();
-        campaign.out.iter().try_for_each(|out| out.checkpoint(&self.ledger.snapshot()))
+    fn close(mut self, outcome: Result<(), Error>) -> Report {
+        let ledger = &mut self.ledger;
+        ledger.report.seconds = self.seconds_before + self.started.elapsed().as_secs_f64();
+        ledger.report.problems.extend(outcome.err().map(|error| error.to_string()));
+        let stored = ledger.last_checkpoint();
+        ledger.report.problems.extend(stored.err().map(|error| error.to_string()));
+        ledger.report.impls.iter_mut().zip(&self.unfiled).for_each(|(total, counts)| total.absorb(counts));
+        self.ledger.close()
     }
 }

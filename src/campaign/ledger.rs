@@ -8,6 +8,12 @@ use crate::report::Checked;
 use crate::triage::{Sighting, Triage};
 use crate::{Error, Finding, Implementation, Report, Verdict};
 
+/// A failure's place in the order of a run: the case's number, the implementation's position, and whether it is a twin.
+pub(crate) type Mark = (u64, usize, bool);
+
+/// What the stored state says until the run ends, and so for good if it is killed.
+const UNFINISHED: &str = "the run has not ended; if it was killed, --resume goes on";
+
 pub(crate) struct Ledger {
     campaign: Campaign,
     /// Holds everything but the findings, which the triages keep.
@@ -59,13 +65,27 @@ impl Ledger {
 
     /// Files a failure of the implementation at `position`. A new finding is stored before it is announced.
     pub fn file(&mut self, position: usize, sighting: &Sighting, stop: &AtomicBool) -> Result<&Finding, Error> {
+        self.file_marked(position, sighting, stop, None)
+    }
+
+    /// The same in a run that can be resumed. Its state is then also stored before a new finding is announced.
+    pub fn file_marked(
+        &mut self,
+        position: usize,
+        sighting: &Sighting,
+        stop: &AtomicBool,
+        mark: Option<Mark>,
+    ) -> Result<&Finding, Error> {
         let known_before = self.triages[position].findings.len();
         let slot = &mut self.instances[position];
+        // One that could not go on would make every failure look like a single slip.
+        slot.take_if(|instance| instance.lost.is_some());
         let instance = match slot {
             Some(instance) => instance,
             None => slot.insert(self.campaign.start_one(&self.campaign.implementations[position])?),
         };
         let at = self.triages[position].file(instance, stop, sighting);
+        self.report.last_filed = mark;
         if at >= known_before {
             self.triages[position].findings[at].observe(instance);
             let agreeing = self.agreeing(position, at);
@@ -76,6 +96,7 @@ impl Ledger {
                 _ => Ok(()),
             };
             let stored = self.store(position, at).and(tested);
+            let stored = stored.and_then(|()| mark.map_or(Ok(()), |_| self.checkpoint()));
             self.campaign.tell(Event::Found(&self.triages[position].findings[at]));
             stored?;
         }
@@ -107,21 +128,29 @@ impl Ledger {
         names
     }
 
-    pub fn findings(&self) -> usize {
-        self.triages.iter().map(|triage| triage.findings.len()).sum()
-    }
-
     /// The report with its findings.
-    pub fn snapshot(&self) -> Report {
+    fn snapshot(&self) -> Report {
         Report {
             findings: self.triages.iter().flat_map(|triage| triage.findings.clone()).collect(),
             ..self.report.clone()
         }
     }
 
+    /// Stores the state of a run that is under way.
+    pub fn checkpoint(&self) -> Result<(), Error> {
+        let unfinished = || Report { problems: vec![UNFINISHED.into()], ..self.snapshot() };
+        self.campaign.out.iter().try_for_each(|out| out.checkpoint(&unfinished()))
+    }
+
+    /// Stores the state of a run that has ended.
+    pub fn last_checkpoint(&self) -> Result<(), Error> {
+        self.campaign.out.iter().try_for_each(|out| out.checkpoint(&self.snapshot()))
+    }
+
     /// Stores the final counts and the report.
     pub fn close(mut self) -> Report {
         self.report.note_idle();
+        self.report.last_filed = None;
         let places: Vec<(usize, usize)> = self
             .triages
             .iter()

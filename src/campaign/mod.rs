@@ -3,16 +3,18 @@
 mod batch;
 mod jobs;
 mod ledger;
+mod overtime;
 mod replay;
+mod resume;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-pub(crate) use ledger::Ledger;
+pub(crate) use ledger::{Ledger, Mark};
 #[cfg(feature = "cli")]
-pub(crate) use replay::case_files;
+pub(crate) use replay::{NOT_CASES, case_files, load_case};
 
 use crate::generate::Options;
 use crate::report::Folder;
@@ -98,7 +100,7 @@ impl Campaign {
         Self { cases: Some(cases), ..self }
     }
 
-    /// Starts no more cases after this time.
+    /// Starts no more cases after this time. Failures that were already met get a few more seconds.
     pub fn time(self, time: Duration) -> Self {
         Self { time: Some(time), ..self }
     }

@@ -13,7 +13,7 @@ use crate::{Arithmetic, BadFile, CaseFile, Error, Expect, Judge, Report, Verdict
 /// The most runs of one case, whatever its file asks for.
 const MOST_REPEATS: usize = 100_000;
 /// What opdiff writes beside the cases in an output folder.
-const NOT_CASES: [&str; 4] = ["report.json", "finding.json", "bounds.json", "runs"];
+pub(crate) const NOT_CASES: [&str; 4] = ["report.json", "finding.json", "bounds.json", "runs"];
 
 /// The named files, and the `.json` files in the named folders, in order.
 pub(crate) fn case_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, BadFile> {
@@ -52,7 +52,7 @@ pub(crate) fn case_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, BadFile> {
 }
 
 /// Reads a case, and holds the reference against what the file expects.
-fn load(path: &Path) -> Result<CaseFile, BadFile> {
+pub(crate) fn load_case(path: &Path) -> Result<CaseFile, BadFile> {
     let file = CaseFile::read(path)?;
     let judge = Judge::new(&file.case, &Arithmetic::default());
     let problem = match (&file.expect, judge.invalid()) {
@@ -90,15 +90,38 @@ fn check(instance: &mut Instance, file: &CaseFile) -> (Verdict, Option<String>) 
     }
 }
 
+#[cfg(feature = "cli")]
+impl Campaign {
+    /// Checks the cases that a fuzz target for these options makes of `bytes`, which `path` holds.
+    pub(crate) fn replay_bytes(&self, path: &Path, bytes: &[u8]) -> Result<Report, Error> {
+        let (started, instances, mut files) = (Instant::now(), self.start()?, Vec::new());
+        for crate::Info { name, support, .. } in instances.iter().map(|instance| &instance.info) {
+            let generator = crate::generate::Generator::new(support, &self.options)
+                .map_err(|why| Error::CouldNotRun(format!("{name} can check no case: {why}")))?;
+            files.extend(generator.from_bytes(bytes).into_iter().map(CaseFile::new));
+        }
+        check_all(self, instances, &vec![path.to_owned(); files.len()], &files, started)
+    }
+}
+
 pub(super) fn replay(campaign: &Campaign, paths: &[PathBuf]) -> Result<Report, Error> {
     let (started, paths) = (Instant::now(), case_files(paths)?);
-    let files: Vec<CaseFile> = paths.iter().map(|path| load(path)).collect::<Result<_, _>>()?;
+    let files: Vec<CaseFile> = paths.iter().map(|path| load_case(path)).collect::<Result<_, _>>()?;
     if files.is_empty() {
         return Err(Error::CouldNotRun("there is no case file (*.json) to replay".into()));
     }
-    let mut instances = campaign.start()?;
+    check_all(campaign, campaign.start()?, &paths, &files, started)
+}
+
+fn check_all(
+    campaign: &Campaign,
+    mut instances: Vec<Instance>,
+    paths: &[PathBuf],
+    files: &[CaseFile],
+    started: Instant,
+) -> Result<Report, Error> {
     let mut ledger = Ledger::new(campaign, &instances, 0);
-    for (number, (path, file)) in paths.iter().zip(&files).enumerate() {
+    for (number, (path, file)) in paths.iter().zip(files).enumerate() {
         if campaign.stop.load(Relaxed) {
             ledger.report.problems.push(format!("the replay was stopped after {number} of {} cases", files.len()));
             break;
@@ -147,7 +170,7 @@ pub(super) fn replay(campaign: &Campaign, paths: &[PathBuf]) -> Result<Report, E
             .skip(position)
             .step_by(instances.len())
             .map(|each| each.outcome)
-            .zip(&files)
+            .zip(files)
             .collect();
         for entry in campaign.known.of(&instance.info.name) {
             // A case that a finding left behind names its cause, and outweighs others that merely meet the conditions.

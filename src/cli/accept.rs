@@ -38,22 +38,23 @@ impl Finding {
     }
 }
 
-impl Accept {
-    fn named(&self, name: &str) -> Result<Vec<Finding>, Error> {
-        if Path::new(name).exists() {
-            return Ok(vec![Finding::read(Path::new(name))?]);
-        }
-        let mut findings = Report::read(&self.out).map(|report| report.findings).unwrap_or_default();
-        findings.retain(|finding| finding.signature == name || finding.id() == name);
-        if findings.is_empty() {
-            return Err(Error::Usage(format!(
-                "{name:?} is no finding's folder, and no signature in the last run in {}",
-                self.out.display()
-            )));
-        }
-        Ok(findings)
+/// The finding at a path, or those of the last run in `out` that have this signature or name.
+pub(super) fn findings_named(name: &str, out: &Path) -> Result<Vec<Finding>, Error> {
+    if Path::new(name).exists() {
+        return Ok(vec![Finding::read(Path::new(name))?]);
     }
+    let mut findings = Report::read(out).map(|report| report.findings).unwrap_or_default();
+    findings.retain(|finding| finding.signature == name || finding.id() == name);
+    if findings.is_empty() {
+        return Err(Error::Usage(format!(
+            "{name:?} is no file or folder, and no signature in the last run in {}",
+            out.display()
+        )));
+    }
+    Ok(findings)
+}
 
+impl Accept {
     pub fn execute(self) -> Result<Status, Error> {
         if self.reason.trim().is_empty() {
             return Err(Error::Usage("--reason is empty".into()));
@@ -61,7 +62,7 @@ impl Accept {
         let mut findings: Vec<Finding> =
             if self.all { Report::read(&self.out)?.new_findings().cloned().collect() } else { Vec::new() };
         for name in &self.findings {
-            findings.extend(self.named(name)?);
+            findings.extend(findings_named(name, &self.out)?);
         }
         let path = self.config.or_else(Known::nearest).unwrap_or_else(|| crate::known::FILE.into());
         for finding in &findings {

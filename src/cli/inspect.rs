@@ -8,6 +8,7 @@ use crate::campaign::case_files;
 use crate::{Arithmetic, BadFile, CaseFile, Error, Judge};
 
 #[derive(clap::Args, Debug)]
+#[command(after_help = "Example:\n  opdiff eval case.json")]
 pub(super) struct Eval {
     /// Case files, or folders to search for them
     #[arg(required = true, value_name = "CASE")]
@@ -33,10 +34,12 @@ impl Eval {
 }
 
 #[derive(clap::Args, Debug)]
-#[command(
-    after_help = "The case goes to standard output and the finding to standard error. The exit status is 1 if the case \
-shows a fault, and 0 if it passes."
-)]
+#[command(after_help = "\
+Example:
+  opdiff shrink case.json --impl candle > small.json
+
+The case goes to standard output and the finding to standard error. The exit status is 1 if the case \
+shows a fault, and 0 if it passes.")]
 pub(super) struct Shrink {
     /// The case file
     #[arg(value_name = "CASE")]

@@ -2,10 +2,12 @@
 
 mod accept;
 mod check;
+mod corpus;
 mod inspect;
 mod list;
 mod output;
 mod reporting;
+mod runs;
 mod targets;
 mod workers;
 mod write_test;
@@ -23,6 +25,7 @@ Examples:
   opdiff run --impl planted:resize-one-output       see what a finding looks like
   opdiff setup candle && opdiff run --impl candle   test a framework
   opdiff run --worker 'python my_worker.py'         test your own kernel
+  opdiff corpus add --all                           keep the last run's findings in corpus/
   opdiff replay corpus --impl candle                check stored cases
 
 Exit status: 0 no new finding, 1 findings, 2 bad arguments or a bad file, 3 could not run.";
@@ -55,11 +58,19 @@ enum Command {
     Setup(setup::Args),
     /// List a finding in opdiff.toml, so that it no longer fails a run
     Accept(accept::Accept),
+    /// Keep regression cases
+    #[command(subcommand)]
+    Corpus(corpus::Command),
+    /// Compare two runs: new, fixed and unchanged findings, and cases that are no longer supported
+    Diff(runs::Compare),
+    /// Join the shards of a run
+    Merge(runs::Merge),
     /// Tell what a worker gets wrong in the protocol
     CheckWorker(workers::CheckWorker),
     /// Answer cases as a worker, with a built-in implementation
     Serve(workers::Serve),
     /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(opdiff completions bash)")]
     Completions {
         /// The shell
         shell: clap_complete::Shell,
@@ -104,6 +115,9 @@ fn execute(command: Command) -> Result<Status, Error> {
         Command::WriteTest(args) => args.execute(),
         Command::List(args) => args.execute(),
         Command::Accept(args) => args.execute(),
+        Command::Corpus(command) => command.execute(),
+        Command::Diff(args) => args.execute(),
+        Command::Merge(args) => args.execute(),
         Command::CheckWorker(args) => args.execute(),
         Command::Serve(args) => args.execute(),
         Command::Setup(args) => setup::run(&args).map(|()| Status::Clean).map_err(|error| match error {

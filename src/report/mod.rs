@@ -56,6 +56,9 @@ pub struct Report {
     /// Why the run ended early, or checked less than it should have.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<String>,
+    /// In the state of a run, the last failure that its findings count. It may lie beyond `cases`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) last_filed: Option<crate::campaign::Mark>,
 }
 
 impl Report {
@@ -73,6 +76,7 @@ impl Report {
             replayed,
             fixed,
             problems,
+            last_filed: None,
         }
     }
 

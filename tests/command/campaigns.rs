@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::{Place, findings};
 
 /// What must not depend on how a run was carried out.
-fn outcome(report: &Value) -> Value {
+pub fn outcome(report: &Value) -> Value {
     let found: Vec<Value> = findings(report)
         .iter()
         .map(|each| json!([each["signature"], each["count"], each["first_case"], each["case"]]))

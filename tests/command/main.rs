@@ -2,11 +2,16 @@
 
 mod bad_input;
 mod campaigns;
+mod corpus;
+mod diff;
 mod findings;
 #[cfg(unix)]
 mod hostile;
 mod known;
+mod merge;
 mod reports;
+#[cfg(unix)]
+mod stops;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

@@ -1,0 +1,106 @@
+//! `diff`.
+
+use serde_json::Value;
+
+use crate::{CASE, Place};
+
+/// The exit status, and how many findings are new, fixed and unchanged.
+fn tally(place: &Place, runs: &str) -> (i32, [usize; 3]) {
+    let (status, diff) = place.report(&format!("diff {runs}"));
+    (status, ["new", "fixed", "unchanged"].map(|list| diff[list].as_array().unwrap().len()))
+}
+
+#[test]
+fn findings_are_new_fixed_or_unchanged() {
+    let place = Place::new();
+    place.run("run --impl planted:resize-one-output --op resize --seed 1 --cases 600 --out one");
+    place.run("run --impl planted:five-at-once --op resize --seed 2 --cases 600 --out three");
+    assert_eq!(tally(&place, "one three"), (1, [2, 0, 1]));
+    assert_eq!(tally(&place, "three/report.json one"), (0, [0, 2, 1]));
+    let ran = place.run("diff one three");
+    assert!(ran.stdout.contains("2 new, 0 fixed, 1 unchanged") && ran.stderr.contains("differ in seed"));
+    place.run("accept --all --out three --reason meant");
+    place.run("run --impl planted:five-at-once --op resize --seed 2 --cases 600 --out three");
+    assert_eq!(tally(&place, "one three"), (0, [2, 0, 1]));
+}
+
+#[test]
+fn other_words_for_one_fault_are_not_new_and_another_fault_in_its_op_is() {
+    let place = Place::new();
+    let signatures = |fault: &str, seed: u32| {
+        let (_, report) = place.report(&format!("run --impl planted:{fault} --seed {seed} --cases 600 --out {seed}"));
+        crate::findings(&report).iter().map(|each| each["signature"].clone()).collect::<Vec<Value>>()
+    };
+    let seen: Vec<_> = (1..=3).map(|seed| signatures("VARYING", seed)).collect();
+    assert!(seen[0] != seen[1] || seen[1] != seen[2], "these seeds no longer differ in their words: {seen:?}");
+    for runs in ["1 2", "2 1", "2 3", "3 2"] {
+        let (status, [new, fixed, _]) = tally(&place, runs);
+        assert_eq!((status, new, fixed), (0, 0, 0), "{runs}: {seen:?}");
+    }
+    signatures("OTHER", 4);
+    assert_eq!(tally(&place, "1 4").0, 1);
+}
+
+#[test]
+fn replays_are_compared_file_by_file_wherever_the_corpus_lay() {
+    let place = Place::new();
+    place.run("run --impl planted:resize-one-output --seed 1 --cases 500");
+    place.run("corpus add --all --to main/corpus");
+    place.run("replay main/corpus --impl scalar --out right");
+    std::fs::rename(place.path("main/corpus"), place.path("corpus")).unwrap();
+    place.write("corpus/other.json", CASE);
+    place.run("replay corpus --impl planted:resize-one-output --out wrong");
+    assert_eq!(tally(&place, "right wrong"), (1, [1, 0, 0]));
+    assert_eq!(tally(&place, "wrong right"), (0, [0, 1, 0]));
+    assert_eq!(tally(&place, "wrong wrong"), (0, [0, 0, 1]));
+}
+
+#[cfg(unix)]
+#[test]
+fn cases_that_are_no_longer_supported_fail() {
+    let place = Place::new();
+    let worker = |dtypes: &str, refused: &str| {
+        let hello = format!(r#"{{"opdiff": 1, "name": "lib", "dtypes": {dtypes}, "ops": {{"flip": {{}}}}}}"#);
+        let serve = format!("echo \"$line\" | '{}' serve scalar | tail -n 1", env!("CARGO_BIN_EXE_opdiff"));
+        let refusal = r#"echo '{"unsupported": "no doubles"}'"#;
+        let answer = format!("case $line in *{refused}*) {refusal};; *) {serve};; esac");
+        place.write("worker", format!("echo '{hello}'; while read -r line; do {answer}; done"));
+    };
+    for dtype in ["f32", "f64"] {
+        let input = format!(r#"{{"name": "x", "dtype": "{dtype}", "shape": [1], "data": [1]}}"#);
+        let node = r#"{"name": "y", "op": "flip", "args": ["x"], "attrs": {"axes": [0]}}"#;
+        place.write(&format!("{dtype}.json"), format!(r#"{{"opdiff": 1, "inputs": [{input}], "nodes": [{node}]}}"#));
+    }
+    let both = r#"["f32", "f64"]"#;
+    for (name, dtypes, refused) in [("all", both, "none"), ("refusing", both, "f64"), ("narrow", r#"["f32"]"#, "none")]
+    {
+        worker(dtypes, refused);
+        assert_eq!(place.run(&format!("run --worker 'sh worker' --seed 1 --cases 20 --out {name}")).status, 0);
+        place.run(&format!("replay f32.json f64.json --worker 'sh worker' --out {name}-replay"));
+    }
+    for (runs, status, words) in [
+        ("all narrow", 1, "no longer supported: lib: dtype f64"),
+        ("all refusing", 1, "no longer supported: lib: no doubles"),
+        ("all-replay narrow-replay", 1, "dtype f64 [f64.json]"),
+        ("all-replay refusing-replay", 1, "no doubles [f64.json]"),
+        ("narrow all", 0, "0 new"),
+        ("narrow refusing", 0, "0 new"),
+        ("refusing narrow", 0, "0 new"),
+        ("refusing-replay narrow-replay", 0, "0 new"),
+    ] {
+        let ran = place.run(&format!("diff {runs}"));
+        assert!(ran.status == status && ran.stdout.contains(words), "{runs}: {}{}", ran.stdout, ran.stderr);
+    }
+}
+
+#[test]
+fn a_run_that_checked_less_is_no_success() {
+    let place = Place::new();
+    place.run("run --seed 1 --cases 10 --out both");
+    place.run("run --impl scalar --seed 1 --cases 10 --out one");
+    place.run("run --impl scalar --seed 1 --cases 0 --out idle");
+    assert_eq!(
+        ["both one", "one both", "one idle", "one nothing"].map(|runs| place.run(&format!("diff {runs}")).status),
+        [1, 0, 3, 2]
+    );
+}
