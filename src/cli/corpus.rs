@@ -9,7 +9,7 @@ use super::{Status, output};
 use crate::campaign::load_case;
 use crate::corpus::Corpus;
 use crate::generate::Options;
-use crate::internal::printable;
+use crate::report::escape::plain;
 use crate::{BadFile, CaseFile, Error, Family, Finding, Report};
 
 /// Far more than the generator reads of a fuzzer's input.
@@ -95,7 +95,7 @@ impl Add {
                 Some(path) => ("already there", path.to_owned()),
                 None => ("added", corpus.add(name, file)?),
             };
-            output::print(format_args!("{verb}: {}", printable(&path.display().to_string())))?;
+            output::print(format_args!("{verb}: {}", plain(&path.display().to_string())))?;
         }
         Ok(Status::Clean)
     }

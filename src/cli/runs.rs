@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use super::Status;
 use super::output::{self, Format};
+use super::reporting::Reporting;
 use crate::diff::Diff;
-use crate::internal::printable;
 use crate::merge::{Merged, Shard};
 use crate::report::Folder;
+use crate::report::escape::plain;
 use crate::{Error, Known, Report};
 
 #[derive(clap::Args, Debug)]
@@ -48,13 +49,12 @@ pub(super) struct Merge {
     /// The accepted findings [default: the nearest opdiff.toml]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// The form of standard output
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
-    format: Format,
+    #[command(flatten)]
+    reporting: Reporting,
 }
 
 fn tell(notes: &[String]) {
-    notes.iter().for_each(|note| output::note(format_args!("note: {}", printable(note))));
+    notes.iter().for_each(|note| output::note(format_args!("note: {}", plain(note))));
 }
 
 impl Compare {
@@ -77,15 +77,19 @@ impl Compare {
 
 impl Merge {
     pub fn execute(self) -> Result<Status, Error> {
-        let known = self.config.as_ref().map_or_else(Known::discover, Known::read)?;
-        let mut merged = Merged::of(Shard::read_all(&self.paths, self.seed)?, &known)?;
-        merged.store(&Folder(self.out))?;
-        match self.format {
-            Format::Text => output::print(&merged.report)?,
-            Format::Json => output::print(merged.report.to_json().trim_end())?,
-        }
-        tell(&merged.notes);
-        merged.report.problems.iter().for_each(|problem| output::error(problem));
-        Ok(Status::of(&merged.report))
+        let report = self.reporting.deliver(|| {
+            let known = self.config.as_ref().map_or_else(Known::discover, Known::read)?;
+            let mut merged = Merged::of(Shard::read_all(&self.paths, self.seed)?, &known)?;
+            merged.store(&Folder(self.out.clone()))?;
+            if self.reporting.format == Format::Text {
+                merged
+                    .report
+                    .new_findings()
+                    .try_for_each(|finding| output::print(format_args!("finding {finding}")))?;
+            }
+            tell(&merged.notes);
+            Ok(merged.report)
+        })?;
+        Ok(Status::of(&report))
     }
 }

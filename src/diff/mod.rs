@@ -9,9 +9,9 @@ use serde::Serialize;
 
 use self::files::Files;
 use self::support::Lost;
-use crate::internal::printable;
+use crate::report::escape::plain;
 use crate::triage::Likeness;
-use crate::{Checked, Error, Finding, Report};
+use crate::{Checked, Class, Error, Finding, Report};
 
 /// Its JSON form is what `opdiff diff --format json` prints.
 #[derive(Default, Serialize)]
@@ -70,12 +70,31 @@ impl Pair<'_> {
         self.drew_alike() && self.old.run.seed == self.new.run.seed
     }
 
+    /// Whether both ran the very same cases, and more of them fail now. Then some that passed are among them.
+    fn more_fail(self) -> bool {
+        let Self { old, new } = self;
+        let steady = |side: Side| {
+            let is_steady =
+                |each: &&Finding| each.case.repeat <= 1 && each.case.before.is_empty() && each.class != Class::Timeout;
+            failures(side.findings().into_iter().filter(is_steady))
+        };
+        // A device may round a few cases differently from run to run.
+        let margin = 2 + steady(old) / 50;
+        self.share_cases()
+            && (old.run.shard, old.run.cases) == (new.run.shard, new.run.cases)
+            && steady(new).saturating_sub(steady(old)) > margin
+    }
+
     /// Whether something is commoner in the new run by more than chance explains. Cases come in
     /// batches that resemble each other, hence the wide margin.
     fn grew(self, before: u64, now: u64) -> bool {
         let scale = self.new.run.cases as f64 / self.old.run.cases.max(1) as f64;
         self.drew_alike() && now as f64 > 2.0 * scale * (before as f64 + 10.0) + 20.0
     }
+}
+
+fn failures<'a>(findings: impl Iterator<Item = &'a Finding>) -> u64 {
+    findings.fold(0, |sum, finding| finding.count.saturating_add(sum))
 }
 
 impl<'a> Diff<'a> {
@@ -118,7 +137,10 @@ impl<'a> Diff<'a> {
             let kin: Vec<usize> = (0..old.len()).filter(|&at| row[at].is_some()).collect();
             kin.iter().for_each(|&at| remains[at] |= row[at] > Some(Likeness::Related));
             // A new fault may hide under wide conditions, but then more cases fail than did.
-            let spread = pair.grew(kin.iter().fold(0, |sum, &at| old[at].count.saturating_add(sum)), finding.count);
+            let before = failures(kin.iter().map(|&at| old[at]));
+            let alike = new.iter().zip(&table).filter(|(_, row)| kin.iter().any(|&at| row[at].is_some()));
+            let now = failures(alike.map(|(&finding, _)| finding));
+            let spread = pair.grew(before, finding.count) || (pair.more_fail() && now > before);
             let closest = kin.iter().rev().copied().max_by_key(|&at| row[at]);
             match closest.filter(|&at| !spread || row[at] == Some(Likeness::Equal)) {
                 Some(at) if !files.passed_before(finding) => {
@@ -131,7 +153,8 @@ impl<'a> Diff<'a> {
         for (at, &finding) in old.iter().enumerate() {
             // One run may split a fault that the other keeps whole.
             let has_own_match = |row: &Vec<Option<Likeness>>| row.contains(&Some(Likeness::Equal));
-            let is_part = table.iter().any(|row| row[at].is_some() && !has_own_match(row));
+            let is_part = table.iter().any(|row| row[at].is_some() && !has_own_match(row))
+                || new.iter().any(|whole| whole.likeness(finding) > Some(Likeness::Related));
             if !remains[at] && !is_part {
                 self.fixed.push(finding);
             }
@@ -165,7 +188,7 @@ impl fmt::Display for Diff<'_> {
         for finding in &self.new {
             match &finding.known {
                 None => writeln!(f, "new: {finding}")?,
-                Some(reason) => writeln!(f, "new, and accepted: {} [{}]", finding.headline(), printable(reason))?,
+                Some(reason) => writeln!(f, "new, and accepted: {} [{}]", finding.headline(), plain(reason))?,
             }
         }
         self.lost.iter().try_for_each(|lost| writeln!(f, "no longer supported: {lost}"))?;
@@ -173,7 +196,7 @@ impl fmt::Display for Diff<'_> {
         for Unchanged { old, new } in &self.unchanged {
             writeln!(f, "unchanged: {} [failing cases: {}, then {}]", new.headline(), old.count, new.count)?;
             if old.signature != new.signature {
-                writeln!(f, "  was: {}", printable(&old.signature))?;
+                writeln!(f, "  was: {}", plain(&old.signature))?;
             }
         }
         write!(f, "{} new, {} fixed, {} unchanged", self.new.len(), self.fixed.len(), self.unchanged.len())?;

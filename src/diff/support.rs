@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{Pair, Side};
 use crate::Checked;
 use crate::generate::Generator;
-use crate::internal::printable;
+use crate::report::escape::plain;
 
 /// The most cases of the old run that are drawn again.
 const REDRAWN: u64 = 50_000;
@@ -41,7 +41,7 @@ impl Lost {
 impl fmt::Display for Lost {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let which = self.file.as_ref().map_or_else(|| format!("{}×", self.cases), |file| file.display().to_string());
-        f.write_str(&printable(&format!("{}: {} [{which}]", self.implementation, self.reason)))
+        f.write_str(&plain(&format!("{}: {} [{which}]", self.implementation, self.reason)))
     }
 }
 

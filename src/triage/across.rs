@@ -62,7 +62,8 @@ fn likeness(old: Side, new: Side) -> Option<Likeness> {
     let related = match (a.symptom == b.symptom, same_op) {
         (true, true) if a.covers(new.case) && !new.stands_out_from(old) => return Some(Likeness::Within),
         (true, true) => {
-            let enough = if old.precise && new.precise { 3 } else { 1 };
+            let triggers = shared_triggers(a, a).min(shared_triggers(b, b));
+            let enough = if old.precise && new.precise { triggers.clamp(2, 3) } else { 1 };
             overlap || need_the_same_size(a, b) || shared_triggers(a, b) >= enough || !(old.precise || new.precise)
         }
         (true, false) => {

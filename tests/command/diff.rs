@@ -25,20 +25,44 @@ fn findings_are_new_fixed_or_unchanged() {
 }
 
 #[test]
-fn other_words_for_one_fault_are_not_new_and_another_fault_in_its_op_is() {
+fn other_words_for_one_fault_are_not_new() {
     let place = Place::new();
-    let signatures = |fault: &str, seed: u32| {
-        let (_, report) = place.report(&format!("run --impl planted:{fault} --seed {seed} --cases 600 --out {seed}"));
-        crate::findings(&report).iter().map(|each| each["signature"].clone()).collect::<Vec<Value>>()
-    };
-    let seen: Vec<_> = (1..=3).map(|seed| signatures("VARYING", seed)).collect();
-    assert!(seen[0] != seen[1] || seen[1] != seen[2], "these seeds no longer differ in their words: {seen:?}");
-    for runs in ["1 2", "2 1", "2 3", "3 2"] {
-        let (status, [new, fixed, _]) = tally(&place, runs);
-        assert_eq!((status, new, fixed), (0, 0, 0), "{runs}: {seen:?}");
+    let mut reworded = 0;
+    for fault in [
+        "gather-nd-batch",
+        "gather-elements-narrow",
+        "matmul-transposed-operand",
+        "cast-bf16-truncates",
+        "max-pool-ceil-ignored",
+    ] {
+        let [first, second] = [1, 2].map(|seed| {
+            let (_, report) =
+                place.report(&format!("run --impl planted:{fault} --seed {seed} --cases 600 --out {seed}"));
+            crate::findings(&report).iter().map(|each| each["signature"].clone()).collect::<Vec<Value>>()
+        });
+        reworded += usize::from(first != second);
+        for runs in ["1 2", "2 1"] {
+            let (status, [new, fixed, _]) = tally(&place, runs);
+            assert_eq!((status, new, fixed), (0, 0, 0), "{runs}: {first:?} {second:?}");
+        }
     }
-    signatures("OTHER", 4);
-    assert_eq!(tally(&place, "1 4").0, 1);
+    assert!(reworded > 0, "no signature differs between these seeds any more; pick other faults");
+}
+
+#[test]
+fn another_fault_in_the_same_op_is_new() {
+    let place = Place::new();
+    // The second pair's conditions overlap, and only the count of failing cases tells them apart.
+    for faults in
+        [["gather-elements-narrow", "gather-elements-index-view"], ["resize-tap-limit", "resize-antialias-ignored"]]
+    {
+        for fault in faults {
+            let op = if fault.starts_with("resize") { "resize" } else { "gather_elements" };
+            let ran = place.run(&format!("run --impl planted:{fault} --op {op} --seed 1 --cases 500 --out {fault}"));
+            assert_eq!(ran.status, 1, "{fault}");
+        }
+        assert_eq!(tally(&place, &faults.join(" ")).0, 1, "{faults:?}");
+    }
 }
 
 #[test]
