@@ -153,8 +153,10 @@ impl<'a> Diff<'a> {
         for (at, &finding) in old.iter().enumerate() {
             // One run may split a fault that the other keeps whole.
             let has_own_match = |row: &Vec<Option<Likeness>>| row.contains(&Some(Likeness::Equal));
-            let is_part = table.iter().any(|row| row[at].is_some() && !has_own_match(row))
-                || new.iter().any(|whole| whole.likeness(finding) > Some(Likeness::Related));
+            let is_part = new
+                .iter()
+                .zip(&table)
+                .any(|(whole, row)| row[at].is_some() && (!has_own_match(row) || whole.covers(finding)));
             if !remains[at] && !is_part {
                 self.fixed.push(finding);
             }

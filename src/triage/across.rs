@@ -96,6 +96,12 @@ impl Finding {
         pairs.filter_map(|(old, new)| likeness(Side::of(old, &own_case), Side::of(new, &later_case))).max()
     }
 
+    /// Whether the minimal case of `other` should show this fault too.
+    pub(crate) fn covers(&self, other: &Finding) -> bool {
+        let case = profile(&other.case.case);
+        self.class == other.class && self.causes.iter().any(|own| own.precise && own.signature.covers(&case))
+    }
+
     /// Takes over the causes and the counts of the same fault in another shard.
     pub(crate) fn absorb(&mut self, other: &Finding) {
         self.count = self.count.saturating_add(other.count);
