@@ -1,7 +1,15 @@
 //! `merge`.
 
-use crate::campaigns::outcome;
+use serde_json::{Value, json};
+
 use crate::{Place, findings};
+
+/// The cases, the failures among them, and the findings. A case with two faults may count under either.
+fn faults(report: &Value) -> Value {
+    let failures: u64 = findings(report).iter().map(|each| each["count"].as_u64().unwrap()).sum();
+    let each = findings(report).iter().map(|each| json!([each["signature"], each["first_case"], each["case"]]));
+    json!([report["cases"], failures, each.collect::<Vec<_>>()])
+}
 
 #[test]
 fn four_merged_shards_equal_one_whole_run() {
@@ -14,7 +22,7 @@ fn four_merged_shards_equal_one_whole_run() {
     std::fs::rename(place.path("b"), place.path("moved")).unwrap();
     let (status, merged) = place.report("merge c/report.json moved a --out whole");
     assert_eq!((status, findings(&merged).len()), (1, 5));
-    assert_eq!(outcome(&merged), outcome(&whole));
+    assert_eq!(faults(&merged), faults(&whole));
     assert_eq!(merged["impls"], whole["impls"]);
     for finding in findings(&merged) {
         let replay = finding["replay"].as_str().unwrap().strip_prefix("opdiff ").unwrap();
