@@ -3,8 +3,8 @@
 use crate::{Error, Implementation};
 
 /// Those that are part of the library, and the cargo feature that each needs, if any.
-pub(crate) const BUILT_IN: [(&str, Option<&str>); 3] =
-    [("scalar", None), ("simd", None), ("libtorch", Some("libtorch"))];
+pub(crate) const BUILT_IN: [(&str, Option<&str>); 4] =
+    [("scalar", None), ("simd", None), ("libtorch", Some("libtorch")), ("wgpu", Some("wgpu"))];
 const FIVE_FAULTS: &str = "planted:five-at-once";
 
 /// The names of the kernels that measure opdiff itself.
@@ -21,8 +21,22 @@ pub(crate) fn missing_feature(name: &str, feature: &str) -> Error {
     ))
 }
 
+/// Its instances share one device, which opens when the first of them starts.
+#[cfg(feature = "wgpu")]
+fn wgpu(adapter: Option<&str>) -> Result<Implementation, Error> {
+    let adapter = adapter.map(str::to_owned).or_else(|| std::env::var("WGPU_ADAPTER_NAME").ok());
+    let opened = std::sync::OnceLock::new();
+    Ok(Implementation::fallible(move || opened.get_or_init(|| opdiff_wgpu::Wgpu::open(adapter.as_deref())).clone()))
+}
+
+#[cfg(not(feature = "wgpu"))]
+fn wgpu(_: Option<&str>) -> Result<Implementation, Error> {
+    Err(missing_feature("wgpu", "wgpu"))
+}
+
 impl Implementation {
-    /// A built-in implementation: `scalar`, `simd`, `libtorch`, `planted:NAME` or `sound:NAME`.
+    /// A built-in implementation: `scalar`, `simd`, `libtorch`, `wgpu`, `planted:NAME` or `sound:NAME`.
+    /// `wgpu:ADAPTER` chooses a graphics adapter, by its number or by part of its name.
     ///
     /// # Errors
     /// If there is none of that name, or it needs a cargo feature that is off.
@@ -32,6 +46,9 @@ impl Implementation {
 
     /// `others` are further names to suggest for a misspelt one.
     pub(crate) fn builtin_among(name: &str, others: &[&str]) -> Result<Self, Error> {
+        if let Some((_, adapter)) = name.split_once(':').filter(|(front, _)| front.eq_ignore_ascii_case("wgpu")) {
+            return Ok(wgpu(Some(adapter))?.named_by(&["--impl", name]));
+        }
         let planted: Vec<_> = planted().collect();
         let names: Vec<&str> = BUILT_IN
             .iter()
@@ -47,6 +64,7 @@ impl Implementation {
             "simd" => Self::new(opdiff_simd::Simd::default),
             #[cfg(feature = "libtorch")]
             "libtorch" => Self::new(opdiff_libtorch::Libtorch::default),
+            "wgpu" => wgpu(None)?,
             FIVE_FAULTS => Self::new(opdiff_planted::five_faults),
             _ => match planted.iter().find(|(known, _)| known == name) {
                 Some(&(_, kernel)) => Self::new(|| kernel.backend()),

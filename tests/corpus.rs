@@ -2,6 +2,9 @@
 //!
 //! The built-in implementations must pass every case, those that frameworks fail included.
 
+#[cfg(feature = "wgpu")]
+mod gpu;
+
 use std::path::{Path, PathBuf};
 
 use libtest_mimic::{Arguments, Failed, Trial};
@@ -26,6 +29,17 @@ fn replay(path: PathBuf) -> Result<(), Failed> {
     if passed && !report.replayed.is_empty() { Ok(()) } else { Err(report.to_string().into()) }
 }
 
+/// All in one test, since opening a device and compiling its shader takes far longer than a case.
+#[cfg(feature = "wgpu")]
+fn replay_on_wgpu(folders: &[PathBuf]) -> Result<(), Failed> {
+    let report = Campaign::new().implementation(Implementation::builtin("wgpu")?).replay(folders)?;
+    let support = &report.impls[0].support;
+    let takes = |path: &PathBuf| opdiff::CaseFile::read(path).is_ok_and(|file| support.check(&file.case).is_ok());
+    let taken = folders.iter().flat_map(|folder| cases(folder)).filter(takes).count();
+    let passed = report.replayed.iter().filter(|each| matches!(each.outcome, Outcome::Passed | Outcome::Rejected));
+    if taken > 0 && passed.count() == taken { Ok(()) } else { Err(report.to_string().into()) }
+}
+
 fn main() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let corpus = root.join("corpus");
@@ -36,6 +50,11 @@ fn main() {
     // The ONNX project's node tests are not ours to ship. Without them, this test shows as skipped.
     let onnx = root.join("../shared/cases/onnx");
     let missing = !onnx.is_dir();
+    #[cfg(feature = "wgpu")]
+    {
+        let folders: Vec<PathBuf> = [corpus, onnx.clone()].into_iter().filter(|folder| folder.is_dir()).collect();
+        trials.push(Trial::test("wgpu", move || replay_on_wgpu(&folders)).with_ignored_flag(gpu::is_skipped()));
+    }
     trials.push(Trial::test("onnx-node-tests", move || replay(onnx)).with_ignored_flag(missing));
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

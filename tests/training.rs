@@ -1,5 +1,9 @@
 //! Trains an embedding table through each implementation's gather and its gradient.
 
+#[cfg(feature = "wgpu")]
+mod gpu;
+
+use libtest_mimic::{Arguments, Trial};
 use opdiff_oracle::{Answer, Arithmetic, Backend, Case, Input, Judge, Node, Op, Tensor};
 
 const TOKENS: usize = 40;
@@ -66,18 +70,21 @@ fn follows_the_reference(mut backend: impl Backend) {
     }
 }
 
-#[test]
-fn scalar_trains_an_embedding() {
-    follows_the_reference(opdiff_scalar::Scalar);
+fn trial<B: Backend>(name: &str, make: impl FnOnce() -> B + Send + 'static) -> Trial {
+    Trial::test(format!("{name}_trains_an_embedding"), || {
+        follows_the_reference(make());
+        Ok(())
+    })
 }
 
-#[test]
-fn simd_trains_an_embedding() {
-    follows_the_reference(opdiff_simd::Simd::default());
-}
-
-#[cfg(feature = "libtorch")]
-#[test]
-fn libtorch_trains_an_embedding() {
-    follows_the_reference(opdiff_libtorch::Libtorch::default());
+fn main() {
+    let trials = vec![
+        trial("scalar", opdiff_scalar::Scalar::default),
+        trial("simd", opdiff_simd::Simd::default),
+        #[cfg(feature = "libtorch")]
+        trial("libtorch", opdiff_libtorch::Libtorch::default),
+        #[cfg(feature = "wgpu")]
+        trial("wgpu", || opdiff_wgpu::Wgpu::open(None).unwrap()).with_ignored_flag(gpu::is_skipped()),
+    ];
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

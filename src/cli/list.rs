@@ -81,6 +81,12 @@ impl List {
                     "{name:16}{}",
                     info.map_or_else(|how| format!("missing: {}", printable(&how)), |info| describe(&info))
                 ))?;
+                #[cfg(feature = "wgpu")]
+                if name == "wgpu" {
+                    for (number, adapter) in opdiff_wgpu::adapters().iter().enumerate() {
+                        output::print(format_args!("{:16}{}", format!("wgpu:{number}"), printable(adapter)))?;
+                    }
+                }
             }
             output::print(format_args!(
                 "{:16}{} kernels with one known fault each; `opdiff list --planted` shows them",

@@ -11,7 +11,7 @@ use crate::{Campaign, Error, Implementation, Known};
 #[derive(clap::Args, Debug)]
 #[command(next_help_heading = "Implementations")]
 pub(super) struct Targets {
-    /// An implementation that `opdiff list` shows [default: scalar and simd]
+    /// An implementation that `opdiff list` shows; wgpu:TEXT picks the adapter with TEXT in its name [default: scalar and simd]
     #[arg(long = "impl", value_name = "NAME", value_delimiter = ',')]
     names: Vec<String>,
     /// A shell command that starts a worker

@@ -94,6 +94,8 @@ impl Device {
 
     pub fn destroy(&self) {
         self.raw.destroy();
+        // This delivers the news of the loss, and so may well fail.
+        self.raw.poll(wgpu::PollType::wait_indefinitely()).ok();
     }
 }
 

@@ -1,0 +1,69 @@
+//! The table in `docs/support.md` is what the implementations say of themselves. `OPDIFF_BLESS=1` rewrites it.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use opdiff::Op;
+
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/support.md");
+/// The implementations that may be missing, with whether this build has them.
+const OPTIONAL: [(&str, bool); 2] = [("libtorch", cfg!(feature = "libtorch")), ("wgpu", cfg!(feature = "wgpu"))];
+
+/// An implementation's name, and its cell for each op.
+type Column = (String, BTreeMap<String, String>);
+
+fn columns(text: &str) -> Vec<Column> {
+    let rows = text.lines().filter_map(|line| line.strip_prefix('|')?.strip_suffix('|'));
+    let rows: Vec<Vec<String>> = rows.map(|row| row.split('|').map(|cell| cell.trim().into()).collect()).collect();
+    let cells = |at: usize| rows[2..].iter().map(|row| (row[0].clone(), row[at].clone())).collect();
+    (1..rows[0].len()).map(|at| (rows[0][at].clone(), cells(at))).collect()
+}
+
+fn table(columns: &[Column]) -> String {
+    let row = |first: &str, cells: Vec<&str>| format!("| {first} | {} |\n", cells.join(" | "));
+    let names = columns.iter().map(|(name, _)| name.as_str()).collect();
+    let ops = Op::NAMES.iter().map(|op| format!("`{op}`"));
+    let rows =
+        ops.map(|op| row(&op, columns.iter().map(|(_, cells)| cells.get(&op).map_or("", String::as_str)).collect()));
+    [row("op", names), row("---", vec!["---"; columns.len()])].into_iter().chain(rows).collect()
+}
+
+fn listed(with_workers: bool) -> Vec<Column> {
+    let (mut command, empty) = (Command::new(env!("CARGO_BIN_EXE_opdiff")), tempfile::tempdir().unwrap());
+    if !with_workers {
+        // A worker that was set up earlier may be older than the code.
+        command.env("OPDIFF_CACHE", empty.path());
+    }
+    let output = command.args(["list", "--table"]).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    columns(&String::from_utf8(output.stdout).unwrap())
+}
+
+#[test]
+fn the_page_is_up_to_date() {
+    let blesses = std::env::var_os("OPDIFF_BLESS").is_some_and(|value| value == "1");
+    let (page, fresh) = (std::fs::read_to_string(PAGE).unwrap().replace("\r\n", "\n"), listed(blesses));
+    let required = std::env::var("OPDIFF_REQUIRE").unwrap_or_default();
+    for (name, is_built) in OPTIONAL.into_iter().filter(|(name, _)| fresh.iter().all(|(listed, _)| listed != name)) {
+        assert!(!is_built || !required.split([',', ' ']).any(|each| each == name), "{name} does not start");
+        eprintln!("skipping the column of {name}, which is missing");
+    }
+    let mut merged = columns(&page);
+    for column in fresh {
+        match merged.iter_mut().find(|(name, _)| *name == column.0) {
+            Some(stored) => *stored = column,
+            None => merged.push(column),
+        }
+    }
+    let expected = format!("{}{}", &page[..page.find("| op |").unwrap()], table(&merged));
+    if blesses {
+        std::fs::write(PAGE, expected).unwrap();
+    } else {
+        let stale: Vec<&str> = expected.lines().filter(|&line| page.lines().all(|stored| stored != line)).collect();
+        assert!(
+            page == expected,
+            "docs/support.md is stale; it says how to rewrite it. It lacks\n{}",
+            stale.join("\n")
+        );
+    }
+}
