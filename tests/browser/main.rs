@@ -65,13 +65,12 @@ fn open(out: &Path) -> Chromium {
     page
 }
 
-/// The state of a feature in each implementation.
-fn states(page: &mut Chromium, op: &str, feature: &str) -> serde_json::Value {
+/// The state of one of resize's features in each implementation.
+fn states(page: &mut Chromium, row: &str, name: &str) -> serde_json::Value {
     page.eval(&format!(
-        "[...document.querySelectorAll('.matrix tr')]
-            .filter(row => row.closest('details').querySelector('code').textContent == '{op}')
-            .filter(row => row.cells[0].textContent == '{feature}')
-            .flatMap(row => [...row.cells].slice(1).map(cell => cell.textContent))"
+        "[...document.querySelector('.matrix details').querySelectorAll('td .is')]
+            .filter(chip => chip.closest('tr').cells[0].textContent == '{row}' && chip.textContent == '{name}')
+            .map(chip => chip.title)"
     ))
 }
 
@@ -90,16 +89,16 @@ fn a_run_shows_its_findings_features_and_errors() {
     assert_eq!(page.texts(".heat td"), ["1", "nan", "nan"]);
     assert!(page.texts("article details pre")[0].contains("1 × x[0] (1)"));
     assert_eq!(page.texts(".matrix summary .is"), ["failed", "passed", "passed", "unsupported"]);
-    for (feature, expected) in [
-        ("coordinate_transformation_mode = align_corners", ["failed", "passed"]),
-        ("coordinate_transformation_mode = asymmetric", ["passed", "passed"]),
-        ("mode = cubic", ["passed", "unsupported"]),
-        ("antialias", ["passed", "unsupported"]),
-        ("dtype = f64", ["passed", "unsupported"]),
-        ("backward", ["passed", "unsupported"]),
-        ("computed", ["never reached", "never reached"]),
+    for (row, name, expected) in [
+        ("coordinate_transformation_mode", "align_corners", ["failed", "passed"]),
+        ("coordinate_transformation_mode", "asymmetric", ["passed", "passed"]),
+        ("mode", "cubic", ["passed", "unsupported"]),
+        ("attributes", "antialias", ["passed", "unsupported"]),
+        ("dtype", "f64", ["passed", "unsupported"]),
+        ("graph", "backward", ["passed", "unsupported"]),
+        ("graph", "computed", ["never reached", "never reached"]),
     ] {
-        assert_eq!(states(&mut page, "resize", feature), json!(expected), "{feature}");
+        assert_eq!(states(&mut page, row, name), json!(expected), "{name}");
     }
     assert!(page.texts(".spreads code").contains(&"resize".to_owned()));
     assert_eq!(page.eval("document.querySelector('.bars i').offsetHeight > 20"), true);
@@ -122,10 +121,10 @@ fn awkward_tensors_stay_readable() {
     assert_eq!(within(3, ".empty"), ["no elements"; 2]);
     assert_eq!(within(4, "tr:has(.wrong) th"), ["1,0,1,0,2,:,0"; 2]);
     assert_eq!((within(5, "svg").len(), within(5, "td").len()), (3, 3 * 8 * 6));
-    assert!(within(5, ".legend")[0].contains("180 of 2,100") && !within(5, ".wrong").is_empty());
+    assert!(within(5, ".legend")[0].contains("36 of 468") && !within(5, ".wrong").is_empty());
     assert_eq!(page.eval("getComputedStyle(document.querySelector('.wrong'), '::before').content"), "\"✗\"");
-    // The fault is in the last 6 of 70 columns, and a block is 2 wide.
-    assert_eq!(page.eval("document.querySelectorAll('#finding-5 .dots')[1].getBBox().x"), 32.5);
+    // The fault is in the last 4 of 52 columns, and a block is 2 wide.
+    assert_eq!(page.eval("document.querySelectorAll('#finding-5 .dots')[1].getBBox().x"), 24.5);
     assert_eq!(page.texts(".cases summary"), ["failed 5 results", "passed 20 results"]);
 }
 

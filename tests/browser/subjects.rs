@@ -13,7 +13,7 @@ pub const SPOILERS: [(&str, &[usize], Spoil); 5] = [
     ("scalar-for-vector", &[1], |shape, _| shape.clear()),
     ("empty", &[0, 3], |shape, _| shape.reverse()),
     ("high-rank", &[2, 1, 2, 2, 3, 2, 1], |_, values| values[40] -= 1.0 / 3.0),
-    ("large", &[30, 70], |_, values| values.chunks_mut(70).for_each(|row| row[64..].fill(-1.0))),
+    ("large", &[9, 52], |_, values| values.chunks_mut(52).for_each(|row| row[48..].fill(-1.0))),
 ];
 
 struct Subject(Info, Box<dyn Fn(&Case) -> Result<Answer, Failure>>);

@@ -1,21 +1,14 @@
 //! Implementations against ops, and against the features of each op.
 
 use maud::{Markup, html};
-use serde_json::Value;
 
 use super::findings::anchor;
+use super::slot::Slot;
 use super::state::State;
 use crate::report::escape::plain;
 use crate::report::{Checked, Report};
 use crate::triage::Cause;
-use crate::{Aspect, DType, Family, Feature, Op, OpSupport, Support};
-
-/// One value of a feature, by its position among [`Feature::values`].
-#[derive(Clone, Copy)]
-struct Row {
-    feature: Feature,
-    value: usize,
-}
+use crate::{DType, Family, Feature, Op};
 
 /// A state, and for a failure the position of its finding.
 type Cell = (State, Option<usize>);
@@ -39,10 +32,11 @@ pub(super) fn section(report: &Report) -> Option<Markup> {
     let lacking: Vec<&str> = lacking.iter().map(Op::name).collect();
     (!ops.is_empty()).then(|| html! {
         p.quiet {
-            "Open an op for its features. One has failed if a finding needs it, or if the op fails whatever its "
-            "features are. It has passed if cases had it and no finding needs it."
-        }
-        div.scroll tabindex="0" {
+                "Open an op to see its features. A feature has failed if a finding needs it, and passed if cases "
+                "had it and no finding needs it."
+            }
+            p { @for state in State::ALL { (state.badge()) " " } }
+            div.scroll tabindex="0" {
             div.matrix style={ "--columns:" (report.impls.len()) } {
                 div.row.names { span { "op" } @for each in &report.impls { span { (plain(&each.name)) } } }
                 @for op in &ops { (op_rows(report, op, is_asked_for(op))) }
@@ -54,8 +48,8 @@ pub(super) fn section(report: &Report) -> Option<Markup> {
 
 fn op_rows(report: &Report, op: &Op, is_asked_for: bool) -> Markup {
     let columns: Vec<Column> = report.impls.iter().map(|each| Column::new(report, each, op, is_asked_for)).collect();
-    let rows = rows(op, &columns);
-    let missed = |column: &Column| rows.iter().filter(|&&row| column.cell(row).0 == State::NeverReached).count();
+    let slots = slots(op, &columns);
+    let missed = |column: &Column| slots.iter().filter(|&&slot| column.cell(slot).0 == State::NeverReached).count();
     html! {
         details {
             summary.row {
@@ -70,19 +64,12 @@ fn op_rows(report: &Report, op: &Op, is_asked_for: bool) -> Markup {
                     }
                 }
             }
-            @if rows.is_empty() { p.quiet { "No features were recorded." } } @else {
+            @if slots.is_empty() { p.quiet { "No features were recorded." } } @else {
                 table {
-                    @for &row in &rows {
+                    @for row in slots.chunk_by(|a, b| a.row() == b.row()) {
                         tr {
-                            th title=(row.feature.phrase()) { (row.label()) }
-                            @for (state, finding) in columns.iter().map(|column| column.cell(row)) {
-                                td {
-                                    @match finding {
-                                        Some(at) => a href={ "#" (anchor(at)) } { (state.badge()) },
-                                        None => (state.badge()),
-                                    }
-                                }
-                            }
+                            th scope="row" { (row[0].row()) }
+                            @for column in &columns { td { @for &slot in row { (column.chip(slot)) " " } } }
                         }
                     }
                 }
@@ -92,103 +79,23 @@ fn op_rows(report: &Report, op: &Op, is_asked_for: bool) -> Markup {
 }
 
 /// The features that apply to the op. A keyword shows all its values, and a size or a rank those that were seen.
-fn rows(op: &Op, columns: &[Column]) -> Vec<Row> {
-    let reached = |row: Row| columns.iter().any(|column| column.reached(row));
-    let values = |feature: Feature| (0..feature.values().len()).map(move |value| Row { feature, value });
-    let is_shown = |&row: &Row| match row.feature {
-        flag if flag.is_flag() && row.value == 0 => {
-            columns.iter().flat_map(|column| &column.causes).any(|(_, cause)| row.is_needed_by(cause))
+fn slots(op: &Op, columns: &[Column]) -> Vec<Slot> {
+    let reached = |slot: Slot| columns.iter().any(|column| column.reached(slot));
+    let values = |feature: Feature| (0..feature.values().len()).map(move |value| Slot { feature, value });
+    let is_shown = |&slot: &Slot| match slot.feature {
+        flag if flag.is_flag() && slot.value == 0 => {
+            columns.iter().flat_map(|column| &column.causes).any(|(_, cause)| slot.is_needed_by(cause))
         }
         flag if flag.is_flag() => true,
-        _ if reached(row) => true,
-        Feature::DType => !matches!(op, Op::Dequantize(_)) && DType::ALL[row.value].is_float(),
-        Feature::To => DType::ALL[row.value].is_float(),
-        _ => op.attr_choices(row.feature.name()).contains(&row.json()),
+        _ if reached(slot) => true,
+        Feature::DType => !matches!(op, Op::Dequantize(_)) && DType::ALL[slot.value].is_float(),
+        Feature::To => DType::ALL[slot.value].is_float(),
+        _ => op.attr_choices(slot.feature.name()).contains(&slot.json()),
     };
     let apply = Feature::ALL.iter().copied().filter(|&feature| values(feature).any(reached));
-    apply.flat_map(values).filter(is_shown).collect()
-}
-
-impl Row {
-    fn name(self) -> &'static str {
-        self.feature.values()[self.value]
-    }
-
-    fn json(self) -> Value {
-        if self.feature.is_flag() { self.value.into() } else { self.name().into() }
-    }
-
-    fn label(self) -> String {
-        match (self.feature, self.value) {
-            (flag, 0) if flag.is_flag() => format!("no {flag}"),
-            (flag, _) if flag.is_flag() => flag.to_string(),
-            (size, _) if size.aspect() == Aspect::Size => format!("{size} from {}", self.name()),
-            (feature, _) => format!("{feature} = {}", self.name()),
-        }
-    }
-
-    fn is_needed_by(self, cause: &Cause) -> bool {
-        cause
-            .conditions
-            .iter()
-            .any(|condition| condition.feature == self.feature && condition.values >> self.value & 1 == 1)
-    }
-
-    /// Whether the implementation rules this out for every op.
-    fn is_outside(self, support: &Support) -> bool {
-        let is_set = self.feature.is_flag() && self.value == 1;
-        let is_under =
-            |most: Option<usize>| most.is_some_and(|most| self.name().parse().is_ok_and(|least: usize| most < least));
-        match self.feature {
-            flag if is_set && support.without.contains(&flag) => true,
-            Feature::DType | Feature::To if DType::ALL[self.value].is_float() => {
-                !support.dtypes.contains(&DType::ALL[self.value])
-            }
-            Feature::DType => lacks(&support.integer_dtypes, DType::ALL[self.value]),
-            Feature::IndexDType if matches!(DType::ALL[self.value], DType::I32 | DType::I64) => {
-                lacks(&support.index_dtypes, DType::ALL[self.value])
-            }
-            Feature::Rank | Feature::IndexRank => lacks(&support.ranks, self.value),
-            Feature::Length => is_under(support.max_len),
-            Feature::Elements => is_under(support.max_elements),
-            Feature::Backward | Feature::Untracked => is_set && !support.backward,
-            Feature::Permuted => is_set && lacks_view(support, "permute"),
-            Feature::Sliced => is_set && lacks_view(support, "slice"),
-            Feature::Flipped => is_set && lacks_view(support, "flip"),
-            Feature::Expanded => is_set && lacks_view(support, "expand"),
-            Feature::Reshaped => is_set && lacks_view(support, "reshape"),
-            Feature::Computed | Feature::Consumed => is_set && support.max_nodes == Some(1),
-            _ => false,
-        }
-    }
-
-    /// Whether the implementation rules this out for the op.
-    fn is_outside_op(self, op: &Op, support: &OpSupport) -> bool {
-        let (name, is_set) = (self.feature.name(), self.feature.is_flag() && self.value == 1);
-        let is_ruled_out = match self.feature {
-            flag if (if is_set { &support.without } else { &support.with }).contains(&flag) => true,
-            Feature::DType => lacks(&support.dtypes, DType::ALL[self.value]),
-            Feature::IndexDType => lacks(&support.index_dtypes, DType::ALL[self.value]),
-            Feature::Rank => lacks(&support.ranks, self.value),
-            Feature::IndexRank => lacks(&support.index_ranks, self.value),
-            Feature::Backward | Feature::Untracked => is_set && support.backward == Some(false),
-            _ if op.attr_choices(name).contains(&self.json()) => !support.allows(name, &self.json()),
-            // The flag says that the attribute is other than its default.
-            _ => {
-                let is_default = |value: &Value| value.is_null() || op.attr(name).as_ref() == Some(value);
-                is_set && support.attrs.get(name).is_some_and(|allowed| allowed.iter().all(is_default))
-            }
-        };
-        is_ruled_out || (!support.any_of.is_empty() && support.any_of.iter().all(|each| self.is_outside_op(op, each)))
-    }
-}
-
-fn lacks<T: PartialEq>(allowed: &Option<Vec<T>>, value: T) -> bool {
-    allowed.as_ref().is_some_and(|allowed| !allowed.contains(&value))
-}
-
-fn lacks_view(support: &Support, op: &str) -> bool {
-    support.max_nodes == Some(1) || !support.ops.contains_key(op)
+    let mut slots: Vec<Slot> = apply.flat_map(values).filter(is_shown).collect();
+    slots.sort_by_key(|slot| (slot.feature.aspect(), slot.feature.is_flag()));
+    slots
 }
 
 impl<'a> Column<'a> {
@@ -204,8 +111,14 @@ impl<'a> Column<'a> {
         Self { op, checked, causes, is_asked_for }
     }
 
-    fn reached(&self, row: Row) -> bool {
-        self.checked.coverage.reached(self.op.name(), row.feature, row.value)
+    fn reached(&self, slot: Slot) -> bool {
+        self.checked.coverage.reached(self.op.name(), slot.feature, slot.value)
+    }
+
+    fn chip(&self, slot: Slot) -> Markup {
+        let (state, finding) = self.cell(slot);
+        let chip = state.chip(&slot.label());
+        html! { @if let Some(at) = finding { a href={ "#" (anchor(at)) } { (chip) } } @else { (chip) } }
     }
 
     fn whole(&self) -> Cell {
@@ -222,16 +135,16 @@ impl<'a> Column<'a> {
         (state, None)
     }
 
-    fn cell(&self, row: Row) -> Cell {
+    fn cell(&self, slot: Slot) -> Cell {
         let support = &self.checked.support;
         let Some(narrowed) = support.ops.get(self.op.name()).filter(|_| self.whole().0 != State::Unsupported) else {
             return (State::Unsupported, None);
         };
-        if !self.reached(row) {
-            let is_outside = row.is_outside(support) || row.is_outside_op(self.op, narrowed);
+        if !self.reached(slot) {
+            let is_outside = slot.is_outside(support) || slot.is_outside_op(self.op, narrowed);
             return (if is_outside { State::Unsupported } else { State::NeverReached }, None);
         }
-        let fails = |cause: &Cause| row.is_needed_by(cause) || (cause.conditions.is_empty() && cause.is_specific());
+        let fails = |cause: &Cause| slot.is_needed_by(cause) || (cause.conditions.is_empty() && cause.is_specific());
         self.causes.iter().find(|(_, cause)| fails(cause)).map_or((State::Passed, None), |&(cell, _)| cell)
     }
 }

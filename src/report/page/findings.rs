@@ -60,7 +60,7 @@ fn article(position: usize, finding: &Finding) -> Markup {
             }
             p {
                 @if !finding.when.is_empty() { "Seen " (plain(&finding.when)) ". " }
-                span.quiet { (cases(finding)) ", first in number " (finding.first_case) "." }
+                span.quiet { (cases(finding)) " showed it." }
             }
             @if let Some(reason) = &finding.known { p { "Accepted: " (plain(reason)) } }
             pre { (plain_lines(&finding.input())) }

@@ -21,7 +21,7 @@ const CELLS: (usize, usize) = (8, 6);
 const BLOCKS: (usize, usize) = (24, 48);
 /// The shades on each side of zero.
 const SHADES: f64 = 4.0;
-/// A number with more characters is rounded in its cell. The cell's tooltip has it whole.
+/// A number with more characters is cut short in its cell. The cell's tooltip has it whole.
 const WIDEST: usize = 9;
 
 struct Map<'a> {
@@ -106,6 +106,17 @@ fn largest(tensor: &Tensor) -> f64 {
     (0..tensor.len()).map(|at| tensor.get(at).abs()).filter(|size| size.is_finite()).fold(0.0, f64::max)
 }
 
+/// The first digits of a long number, with its exponent.
+fn shortened(value: f64, text: &str) -> String {
+    if text.len() <= WIDEST {
+        return text.to_owned();
+    }
+    let text = if (0.01..1e5).contains(&value.abs()) { text.to_owned() } else { format!("{value:e}") };
+    let (digits, exponent) = text.split_at(text.find('e').unwrap_or(text.len()));
+    let kept = WIDEST - 1 - exponent.len().min(3);
+    if digits.len() <= kept { text.clone() } else { format!("{}…{exponent}", &digits[..kept]) }
+}
+
 impl Map<'_> {
     fn is_large(&self) -> bool {
         let layout = Layout::of(self.tensor.shape());
@@ -167,11 +178,7 @@ impl Map<'_> {
 
     fn cell(&self, at: usize) -> Markup {
         let (value, text) = (self.tensor.get(at), self.text(at));
-        let short = match value.abs() {
-            _ if text.len() <= WIDEST || !self.tensor.dtype().is_float() => text.clone(),
-            0.01..1000.0 => format!("≈{value:.4}"),
-            _ => format!("≈{value:.2e}"),
-        };
+        let short = if self.tensor.dtype().is_float() { shortened(value, &text) } else { text.clone() };
         let title = format!("{:?} = {text}", &unravel(at, self.tensor.shape())[..]);
         html! { td.(self.shade(value)).wrong[self.is_wrong(at)] title=(title) { (short) } }
     }
@@ -215,6 +222,13 @@ impl Map<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_long_number_keeps_its_size() {
+        let short = |value: f64| shortened(value, &number(value, DType::F64));
+        let values = [0.25, -1.0 / 3.0, 1.0 / 3e4, 1e12, -2e200 / 3.0];
+        assert_eq!(values.map(short), ["0.25", "-0.33333…", "3.333…e-5", "1e12", "-6.66…e199"]);
+    }
 
     #[test]
     fn only_what_is_outside_its_bound_is_marked() {

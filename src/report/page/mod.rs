@@ -4,6 +4,7 @@ mod features;
 mod findings;
 mod heat;
 mod layout;
+mod slot;
 mod spread;
 mod state;
 

@@ -13,6 +13,8 @@ pub(super) enum State {
 }
 
 impl State {
+    pub const ALL: [State; 5] = [State::Passed, State::Failed, State::Known, State::Unsupported, State::NeverReached];
+
     /// The class in the style sheet, which also gives the sign, and the word.
     fn names(self) -> (&'static str, &'static str) {
         match self {
@@ -26,6 +28,11 @@ impl State {
 
     pub fn badge(self) -> Markup {
         self.badge_with(self.names().1)
+    }
+
+    /// The sign before a name, with the word as a tooltip.
+    pub fn chip(self, name: &str) -> Markup {
+        html! { span class={ "is " (self.names().0) } title=(self.names().1) { (name) } }
     }
 
     pub fn badge_with(self, text: &str) -> Markup {
