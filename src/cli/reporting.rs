@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::output::{self, Format};
+use crate::report::escape::plain_json;
 use crate::report::write_atomically;
 use crate::{Error, Report};
 
@@ -37,7 +38,7 @@ impl Reporting {
         let written = self.write(&report);
         match self.format {
             Format::Text => output::print(report.summary())?,
-            Format::Json => output::print(report.to_json().trim_end())?,
+            Format::Json => output::print(plain_json(report.to_json().trim_end()))?,
         }
         report.problems.iter().for_each(|problem| output::error(problem));
         written.map(|()| report)

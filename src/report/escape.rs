@@ -26,6 +26,15 @@ pub(crate) fn plain_lines(text: &str) -> String {
     text.lines().map(plain).collect::<Vec<_>>().join("\n")
 }
 
+/// The same JSON, with the unsafe characters that JSON allows in its strings spelled out too.
+pub(crate) fn plain_json(json: &str) -> String {
+    let mut out = String::with_capacity(json.len());
+    for c in json.chars() {
+        if c > ' ' && is_unsafe(c) { out += &format!("\\u{:04x}", u32::from(c)) } else { out.push(c) }
+    }
+    out
+}
+
 /// The first and last lines of a long message: a worker's error comes first, and its last words last.
 pub(crate) fn abridged(text: &str) -> String {
     let lines: Vec<&str> = text.lines().collect();

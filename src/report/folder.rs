@@ -144,3 +144,29 @@ impl Report {
         serde_json::to_string(self).expect("a report is plain data") + "\n"
     }
 }
+
+#[cfg(all(test, feature = "builtin"))]
+mod tests {
+    use super::*;
+    use crate::{Campaign, Implementation};
+
+    #[test]
+    fn a_bug_report_quotes_a_test_that_lies_in_its_folder() {
+        let faulty = Implementation::builtin("planted:tile-interleaves").unwrap();
+        let mut finding = Campaign::new().implementation(faulty).seed(1).cases(100).run().unwrap().findings.remove(0);
+        let place = tempfile::tempdir().unwrap();
+        let (out, folder) = (Folder(place.path().into()), place.path().join("findings").join(finding.id()));
+        let mut report = |test: &str, source: &str| {
+            out.write(&folder.join("model.onnx"), [0xff]).unwrap();
+            out.write(&folder.join("test.py"), source).unwrap();
+            finding.test = Some(test.into());
+            out.store(&mut finding, &[]).unwrap();
+            std::fs::read_to_string(folder.join(BUG_REPORT)).unwrap()
+        };
+        let quoted = report("test.py", "if True:\n\tprint('```')\n");
+        assert!(quoted.contains("`model.onnx`.\n\n````python\nif True:\n\tprint('```')\n````\n"), "{quoted}");
+        assert!(report("test.py", "print('\x1b[2J')").contains("cannot be quoted"));
+        out.write(&place.path().join("other.py"), "pass").unwrap();
+        assert!(!report("../../other.py", "").contains("## Test"));
+    }
+}

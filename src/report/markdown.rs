@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Finding;
-use super::escape::{abridged, code, fenced, is_unsafe, labelled, plain, plain_lines, prose};
+use super::escape::{abridged, code, fenced, is_unsafe, labelled, plain, plain_json, plain_lines, prose};
 use super::folder::CASE;
 use super::observed::Comparison;
 use crate::Tensor;
@@ -99,19 +99,10 @@ impl Finding {
         blocks.extend(self.replay.iter().map(|command| fenced("sh", &plain(command))));
         let file = self.case.to_string();
         blocks.push(match file.len() <= LONGEST_QUOTE {
-            true => fenced("json", &json_in_ascii(&file)),
+            true => fenced("json", &plain_json(&file)),
             false => "The file is too long to quote, so attach it.".to_owned(),
         });
         blocks.push("</details>".to_owned());
         blocks
     }
-}
-
-/// The same JSON, with nothing in its strings that a terminal or a browser would act on.
-fn json_in_ascii(json: &str) -> String {
-    let spelled = |unit: u16| match u8::try_from(unit) {
-        Ok(byte) if byte < 0x7f => char::from(byte).to_string(),
-        _ => format!("\\u{unit:04x}"),
-    };
-    json.encode_utf16().map(spelled).collect()
 }

@@ -94,6 +94,8 @@ fn a_run_shows_its_findings_features_and_errors() {
         ("coordinate_transformation_mode", "asymmetric", ["passed", "passed"]),
         ("mode", "cubic", ["passed", "unsupported"]),
         ("attributes", "antialias", ["passed", "unsupported"]),
+        ("nearest_mode", "floor", ["passed", "unsupported"]),
+        ("attributes", "roi", ["passed", "passed"]),
         ("dtype", "f64", ["passed", "unsupported"]),
         ("graph", "backward", ["passed", "unsupported"]),
         ("graph", "computed", ["never reached", "never reached"]),

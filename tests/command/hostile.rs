@@ -129,4 +129,7 @@ fn a_cases_names_stay_text() {
     std::fs::create_dir(place.path("cases")).unwrap();
     place.write("cases/EVIL <img src=x>`\x1b[31m\n# EVIL.json", case.to_string());
     check(&place, "replay cases");
+    let json = place.run("replay cases --worker 'sh worker.sh' --format json").stdout;
+    assert_inert("JSON", &json);
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&json).unwrap()["impls"][0]["name"], TEXT);
 }

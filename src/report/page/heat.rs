@@ -129,7 +129,8 @@ impl Map<'_> {
 
     /// The class of a value's shade.
     fn shade(&self, value: f64) -> String {
-        let step = (value.abs() / self.scale * SHADES).round().min(SHADES);
+        // Only what is under a hundredth of the scale looks like zero.
+        let step = ((value.abs() / self.scale - 0.01) * SHADES).ceil().clamp(0.0, SHADES);
         match value {
             _ if !value.is_finite() => "odd".to_owned(),
             _ if value == 0.0 || step == 0.0 => "zero".to_owned(),

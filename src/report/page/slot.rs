@@ -42,6 +42,18 @@ impl Slot {
         }
     }
 
+    /// The attribute that it depends on, where an op has one of that name.
+    fn attribute(self, op: &Op) -> &'static str {
+        match self.feature {
+            Feature::InvertedRoi | Feature::RoiOutside => "roi",
+            Feature::FillValue if matches!(op, Op::Pad(_)) => "constant_value",
+            Feature::FillValue => "extrapolation_value",
+            // It matters wherever sizes are given, which no mode decides.
+            Feature::Policy => "sizes",
+            feature => feature.name(),
+        }
+    }
+
     pub fn is_needed_by(self, cause: &Cause) -> bool {
         cause
             .conditions
@@ -87,6 +99,7 @@ impl Slot {
             Feature::Rank => lacks(&support.ranks, self.value),
             Feature::IndexRank => lacks(&support.index_ranks, self.value),
             Feature::Backward | Feature::Untracked => is_set && support.backward == Some(false),
+            _ if (is_set || !self.feature.is_flag()) && !can_matter(op, self.attribute(op), support) => true,
             _ if op.attr_choices(name).contains(&self.json()) => !support.allows(name, &self.json()),
             // The flag says that the attribute is other than its default.
             _ => {
@@ -96,6 +109,18 @@ impl Slot {
         };
         is_ruled_out || (!support.any_of.is_empty() && support.any_of.iter().all(|each| self.is_outside_op(op, each)))
     }
+}
+
+/// Whether an attribute has any effect in a mode that is allowed, as `antialias` has none in `nearest`.
+fn can_matter(op: &Op, attribute: &str, support: &OpSupport) -> bool {
+    let keyword =
+        if matches!(attribute, "roi" | "extrapolation_value") { "coordinate_transformation_mode" } else { "mode" };
+    let matters_with = |choice: &Value| {
+        let mut changed = op.clone();
+        support.allows(keyword, choice) && changed.set_attr(keyword, choice).is_ok() && changed.uses_attr(attribute)
+    };
+    let choices = op.attr_choices(keyword);
+    choices.is_empty() || choices.iter().any(matters_with)
 }
 
 fn lacks<T: PartialEq>(allowed: &Option<Vec<T>>, value: T) -> bool {
