@@ -16,7 +16,9 @@ pub const SPOILERS: [(&str, &[usize], Spoil); 5] = [
     ("large", &[9, 52], |_, values| values.chunks_mut(52).for_each(|row| row[48..].fill(-1.0))),
 ];
 
-struct Subject(Info, Box<dyn Fn(&Case) -> Result<Answer, Failure>>);
+type Run = dyn Fn(&Case) -> Result<Answer, Failure>;
+
+struct Subject(Info, Box<Run>);
 
 impl Backend for Subject {
     fn info(&self) -> Info {
