@@ -1,6 +1,6 @@
 //! A case as an ONNX model.
 
-use opdiff_oracle::{Case, DType, Failure, Op, Tensor};
+use opdiff_oracle::{Case, DType, Failure, Input, Node, Op};
 
 use super::nodes::translate;
 use super::proto::{self, Graph};
@@ -10,7 +10,7 @@ pub struct Model<'a> {
     /// The `ModelProto`.
     pub bytes: Vec<u8>,
     /// The graph's inputs, in order.
-    pub feeds: Vec<&'a Tensor>,
+    pub feeds: Vec<&'a Input>,
     /// The type that the graph declares for its output.
     pub dtype: DType,
 }
@@ -25,7 +25,7 @@ impl<'a> Model<'a> {
                 graph.initializer(proto::tensor(&input.name, &input.tensor));
             } else {
                 graph.input(proto::value_info(&input.name, input.tensor.dtype(), Some(input.tensor.shape())));
-                feeds.push(&input.tensor);
+                feeds.push(input);
             }
         }
 
@@ -34,7 +34,7 @@ impl<'a> Model<'a> {
             let typed_by = usize::from(matches!(node.op, Op::Where(_) | Op::Dequantize(_)));
             let operand = node.args.get(typed_by).and_then(|&arg| dtypes.get(arg));
             let dtype = *operand.ok_or_else(|| Failure::error("an operand is missing"))?;
-            let onnx = translate(&node.op, dtype)?;
+            let onnx = translate(&spelled_out(case, node), dtype)?;
             let mut inputs: Vec<String> = node.args.iter().map(|&arg| case.name(arg).to_owned()).collect();
             for (role, constant) in &onnx.constants {
                 // An empty name skips an optional input.
@@ -55,6 +55,18 @@ impl<'a> Model<'a> {
         let opset = if case.nodes.iter().any(|node| matches!(node.op, Op::Cumprod(_))) { 26 } else { 22 };
         Ok(Self { bytes: graph.into_model(proto::value_info(&last.name, dtype, None), opset), feeds, dtype })
     }
+}
+
+/// In ONNX's text, a slice with no `axes` lists every axis. In a case it may list only the first ones.
+fn spelled_out(case: &Case, node: &Node) -> Op {
+    let mut op = node.op.clone();
+    if let Op::Slice(slice) = &mut op
+        && slice.axes.is_none()
+        && case.specs().is_ok_and(|specs| specs[node.args[0]].rank() != slice.starts.len())
+    {
+        slice.axes = Some((0..slice.starts.len() as i64).collect());
+    }
+    op
 }
 
 /// For each input, whether an exporter would store it in the model: kernels, biases and quantization

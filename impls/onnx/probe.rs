@@ -48,6 +48,13 @@ fn keep_to_onnx(name: &str, allowed: &mut OpSupport) {
         "resize" => only("mode", &[json!("nearest"), json!("linear"), json!("cubic")]),
         "adaptive_avg_pool" => only("output_size", &[json!(1)]),
         "remainder" => only("fmod", &[json!(1)]),
+        // ONNX's reference code refuses to mirror an axis more than once.
+        "pad" => {
+            let once = json!({"any_of": [{"mode": ["constant", "edge", "wrap"]}, {"without": ["wide_pads"]}]});
+            let mut once: OpSupport = serde_json::from_value(once).expect("the limit is well formed");
+            once.any_of.iter_mut().for_each(|each| each.any_of = allowed.any_of.clone());
+            allowed.any_of = once.any_of;
+        }
         "permute" => allowed.without.push(Feature::NegativeAxis),
         "index_select" => allowed.index_ranks = Some(vec![1]),
         "gather_nd" | "scatter_nd" => allowed.index_dtypes = Some(vec![DType::I64]),

@@ -10,11 +10,15 @@ use crate::{Result, index, math, quantized, resize, view, window};
 /// Which way a run takes, wherever burn has several to say the same thing.
 #[derive(Default)]
 pub struct Ways {
-    turn: usize,
+    /// The number of the run.
+    pub turn: usize,
     most: usize,
 }
 
 impl Ways {
+    /// No op has more.
+    pub const MOST: usize = 4;
+
     /// The one of `count` ways to take in this run.
     pub fn choose(&mut self, count: usize) -> usize {
         self.most = self.most.max(count);
@@ -23,17 +27,18 @@ impl Ways {
 }
 
 /// Runs `case` in every way. The first is the most explicit, so an answer that differs from it is the one to judge.
-pub fn run(case: &Case, device: &Device) -> Result<Answer> {
+/// `ways` is left at the turn that gave the outcome.
+pub fn run(case: &Case, device: &Device, ways: &mut Ways) -> Result<Answer> {
     let device = if case.upstream.is_some() { device.clone().autodiff() } else { device.clone() };
-    let mut ways = Ways::default();
-    let first = run_once(case, &device, &mut ways)?;
+    let first = run_once(case, &device, ways)?;
     for turn in 1..ways.most {
         ways.turn = turn;
-        let other = run_once(case, &device, &mut ways)?;
+        let other = run_once(case, &device, ways)?;
         if other != first {
             return Ok(other);
         }
     }
+    ways.turn = 0;
     Ok(first)
 }
 

@@ -12,7 +12,9 @@ use crate::value::{Value, with_rank};
 /// The result of `op` on `data`, `indices` and, for a scatter, `updates`.
 pub fn apply<K: Basic + 'static>(op: &Op, data: Value, indices: Value, updates: Option<Value>) -> Result<Value> {
     match (op, updates) {
-        (Op::Gather(attrs), _) if is_embedding(&data, &indices, attrs.axis) => {
+        (Op::Gather(attrs), _)
+            if data.dtype.is_float() && !data.quantized && is_embedding(&data.shape, &indices.shape, attrs.axis) =>
+        {
             Ok(Value::new(module::embedding(data.float()?, indices.typed()?)))
         }
         (Op::Gather(attrs), _) => with_rank!(data.rank(), D => with_rank!(indices.rank(), M in [1, 2, 3, 4, 5] => {
@@ -38,8 +40,16 @@ pub fn apply<K: Basic + 'static>(op: &Op, data: Value, indices: Value, updates: 
     }
 }
 
-fn is_embedding(table: &Value, indices: &Value, axis: i64) -> bool {
-    table.dtype.is_float() && !table.quantized && (table.rank(), indices.rank(), axis) == (2, 2, 0)
+/// Whether a gather of floats with these shapes is what `embedding` does.
+pub fn is_embedding(table: &[usize], indices: &[usize], axis: i64) -> bool {
+    (table.len(), indices.len(), axis) == (2, 2, 0)
+}
+
+/// The rank of what index tuples address.
+pub fn addressed_rank(data: &[usize], indices: &[usize]) -> Result<usize> {
+    let depth = indices.last().filter(|&&depth| depth <= data.len());
+    let depth = depth.ok_or_else(|| Failure::error("the index tuples do not fit the data"))?;
+    Ok(indices.len() - 1 + data.len() - depth)
 }
 
 /// `gather_nd`, or with updates `scatter_nd`. Three ranks vary, so each is kept low to spare the build.
@@ -48,9 +58,7 @@ fn by_tuples<K: Basic + 'static>(
     indices: Value,
     updates: Option<(Value, IndexingUpdateOp)>,
 ) -> Result<Value> {
-    let depth = indices.shape.last().filter(|&&depth| depth <= data.rank());
-    let depth = depth.ok_or_else(|| Failure::error("the index tuples do not fit the data"))?;
-    let addressed = indices.rank() - 1 + data.rank() - depth;
+    let addressed = addressed_rank(&data.shape, &indices.shape)?;
     with_rank!(data.rank(), D in [1, 2, 3, 4, 5] => with_rank!(indices.rank(), M in [1, 2, 3] => {
         let (data, indices) = (data.typed::<D, K>()?, indices.typed::<M, Int>()?);
         with_rank!(addressed, V => Ok(match updates {
@@ -60,7 +68,8 @@ fn by_tuples<K: Basic + 'static>(
     }))
 }
 
-fn update(reduction: Reduction) -> Result<IndexingUpdateOp> {
+/// burn's name for a reduction.
+pub fn update(reduction: Reduction) -> Result<IndexingUpdateOp> {
     match reduction {
         Reduction::None => Ok(IndexingUpdateOp::Assign),
         Reduction::Add => Ok(IndexingUpdateOp::Add),

@@ -4,8 +4,13 @@ mod attrs;
 mod graph;
 mod index;
 mod math;
+#[path = "../../rust_test/operands.rs"]
+mod operands;
 mod quantized;
 mod resize;
+#[path = "../../rust_test/mod.rs"]
+mod rust_test;
+mod source;
 mod support;
 mod value;
 mod view;
@@ -14,7 +19,11 @@ mod window;
 use std::process::ExitCode;
 
 use burn::tensor::Device;
+use opdiff_oracle::standalone::{TestFile, TestPlan};
 use opdiff_oracle::{Answer, Backend, Case, Failure, Info, catch_panic};
+
+use crate::graph::Ways;
+use crate::source::DeviceSource;
 
 const USAGE: &str = "usage: opdiff-burn [--device flex | --device wgpu [--fusion on|off]]";
 /// burn refuses by panicking, in these words.
@@ -32,22 +41,27 @@ type Result<T, E = Failure> = std::result::Result<T, E>;
 
 struct Burn {
     device: Device,
+    source: DeviceSource,
     info: Info,
 }
 
 impl Backend for Burn {
     fn info(&self) -> Info {
-        self.info.clone()
+        self.info.clone().with_tests()
     }
 
     fn run(&mut self, case: &Case) -> Result<Answer> {
-        catch_panic(|| graph::run(case, &self.device)).map_err(|failure| match failure {
+        catch_panic(|| graph::run(case, &self.device, &mut Ways::default())).map_err(|failure| match failure {
             Failure::Error(message) => {
                 let refusal = message.lines().find(|line| REFUSALS.iter().any(|words| line.contains(words)));
                 refusal.map_or_else(|| Failure::error(&message), |line| Failure::unsupported(line.trim()))
             }
             other => other,
         })
+    }
+
+    fn write_test(&mut self, plan: &TestPlan) -> Result<Vec<TestFile>> {
+        source::test(plan, &self.device, &self.source).map(|file| vec![file])
     }
 }
 
@@ -56,8 +70,9 @@ fn version() -> &'static str {
 }
 
 fn flex() -> Burn {
+    let source = DeviceSource { code: "Device::flex()", needs: "`flex`, `simd` and `autodiff`" };
     // The default arithmetic fits: under autodiff, `grid_sample_2d` has no f64 coordinates for f32 tensors.
-    Burn { device: Device::flex(), info: Info::new("burn", version(), support::flex()).with_device("flex") }
+    Burn { device: Device::flex(), source, info: Info::new("burn", version(), support::flex()).with_device("flex") }
 }
 
 #[cfg(feature = "wgpu")]
@@ -70,7 +85,12 @@ fn wgpu(fusion: bool) -> Result<Burn, &'static str> {
     let device = Device::wgpu(burn::tensor::DeviceKind::DefaultDevice);
     let info =
         Info::new("burn-wgpu", version(), support::wgpu(&device)).with_arithmetic(opdiff_oracle::Arithmetic::wgsl());
-    Ok(Burn { device, info: info.with_device(if fusion { "wgpu, fusion on" } else { "wgpu, fusion off" }) })
+    let needs = match fusion {
+        true => "`wgpu`, `fusion` and `autodiff`",
+        false => "`wgpu` and `autodiff`, and with `fusion` also BURN_FUSION_MAX_EXPLORATIONS=0",
+    };
+    let source = DeviceSource { code: "Device::wgpu(DeviceKind::DefaultDevice)", needs };
+    Ok(Burn { device, source, info: info.with_device(if fusion { "wgpu, fusion on" } else { "wgpu, fusion off" }) })
 }
 
 #[cfg(not(feature = "wgpu"))]

@@ -17,19 +17,9 @@ pub fn quantized(attrs: &Dequantize, levels: Value, mut others: Vec<Value>, devi
     }
     let (levels, scale) = (levels.download()?, others.remove(0).download()?);
     require(scale.rank() <= 1, "the scale must be a scalar or a vector")?;
-    // Four levels share a word along the last axis, where they fit.
-    let packs = levels.shape().last().is_some_and(|len| len % 4 == 0);
-    let store = if packs { QuantStore::PackedU32(0) } else { QuantStore::Native };
-    let mut scheme = QuantScheme::default().with_value(QuantValue::Q8F).with_store(store);
-    if scale.len() != 1 {
-        let axis = axes(Some(&[attrs.axis]), levels.rank())?[0];
-        require(scale.len() == levels.shape()[axis], "the scales do not fit the axis")?;
-        // A scale for each index of an axis is a block that spans all other axes.
-        let span = |(at, &len): (usize, &usize)| if at == axis { Some(1) } else { u8::try_from(len).ok() };
-        let block: Option<Vec<u8>> = levels.shape().iter().enumerate().map(span).collect();
-        let Some(block) = block else { return refuse("a block longer than 255") };
-        scheme = scheme.per_block(block, ScaleDtype::F32);
-    }
+    let (store, block) = layout(attrs, levels.shape(), scale.len())?;
+    let scheme = QuantScheme::default().with_value(QuantValue::Q8F).with_store(store);
+    let scheme = block.map_or(scheme, |block| scheme.per_block(block, ScaleDtype::F32));
     if !device.supports_dtype(burn::tensor::DType::QFloat(scheme)) {
         return refuse("this quantization scheme");
     }
@@ -43,6 +33,22 @@ pub fn quantized(attrs: &Dequantize, levels: Value, mut others: Vec<Value>, devi
             (false, _) => tensor.dequantize(),
         }))
     })
+}
+
+/// How levels of this shape are stored and, unless there is one scale, the lengths of a block.
+pub fn layout(attrs: &Dequantize, shape: &[usize], scales: usize) -> Result<(QuantStore, Option<Vec<u8>>)> {
+    // Four levels share a word along the last axis, where they fit.
+    let packs = shape.last().is_some_and(|len| len % 4 == 0);
+    let store = if packs { QuantStore::PackedU32(0) } else { QuantStore::Native };
+    if scales == 1 {
+        return Ok((store, None));
+    }
+    let axis = axes(Some(&[attrs.axis]), shape.len())?[0];
+    require(scales == shape[axis], "the scales do not fit the axis")?;
+    // A scale for each index of an axis is a block that spans all other axes.
+    let span = |(at, &len): (usize, &usize)| if at == axis { Some(1) } else { u8::try_from(len).ok() };
+    let block: Option<Vec<u8>> = shape.iter().enumerate().map(span).collect();
+    block.map_or_else(|| refuse("a block longer than 255"), |block| Ok((store, Some(block))))
 }
 
 /// Whether burn runs `op` on a quantized tensor without rounding. Other ops quantize their result anew.

@@ -15,18 +15,32 @@ use crate::value::Value;
 
 /// `resize` of the last axis at rank 3, or of the last two at rank 4.
 pub fn resize(attrs: &Resize, x: Value, ways: &mut Ways) -> Result<Value> {
-    let explicit = explicit(attrs, &x.shape)?;
-    if x.rank() == 3 {
-        let config = if ways.choose(2) == 0 { explicit } else { by_defaults(explicit) };
-        return Ok(Value::new(in_one_dimension(config).init().forward(x.float()?)));
-    }
-    let x = x.float()?;
-    Ok(Value::new(match ways.choose(4) {
-        0 => interpolate(x, options(explicit)),
-        1 => interpolate(x, options(by_defaults(explicit))),
-        2 => explicit.init().forward(x),
-        _ => by_defaults(explicit).init().forward(x),
-    }))
+    let (config, entrance) = settings(attrs, &x.shape, ways)?;
+    Ok(match entrance {
+        Entrance::Module1d => Value::new(in_one_dimension(config).init().forward(x.float()?)),
+        Entrance::Module2d => Value::new(config.init().forward(x.float()?)),
+        Entrance::Function => Value::new(interpolate(x.float()?, options(config))),
+    })
+}
+
+/// The part of burn that a resize goes through.
+#[derive(PartialEq)]
+pub enum Entrance {
+    Module1d,
+    Module2d,
+    Function,
+}
+
+/// The settings and the entrance of the way whose turn it is.
+pub fn settings(attrs: &Resize, shape: &[usize], ways: &mut Ways) -> Result<(Interpolate2dConfig, Entrance)> {
+    let explicit = explicit(attrs, shape)?;
+    let way = ways.choose(if shape.len() == 3 { 2 } else { Ways::MOST });
+    let entrance = match (shape.len(), way) {
+        (3, _) => Entrance::Module1d,
+        (_, 0 | 1) => Entrance::Function,
+        _ => Entrance::Module2d,
+    };
+    Ok((if way.is_multiple_of(2) { explicit } else { by_defaults(explicit) }, entrance))
 }
 
 /// The settings with each one stated.

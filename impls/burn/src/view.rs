@@ -44,13 +44,18 @@ fn keeping_rank<const D: usize, K: Basic + 'static>(
     })
 }
 
-fn expand<K: Basic + 'static>(x: Value, stated: &[usize]) -> Result<Value> {
-    let rank = x.rank().max(stated.len());
-    let mut target = [&vec![1; rank.max(1) - stated.len()], stated].concat();
+/// The shape that burn is to expand a tensor to.
+pub fn expanded(shape: &[usize], stated: &[usize]) -> Vec<usize> {
+    let mut target = [&vec![1; shape.len().max(stated.len()).max(1) - stated.len()], stated].concat();
     // In ONNX a stated length of 1 leaves the operand's length as it is.
-    for (target, &len) in target.iter_mut().rev().zip(x.shape.iter().rev()).filter(|(target, _)| **target == 1) {
+    for (target, &len) in target.iter_mut().rev().zip(shape.iter().rev()).filter(|(target, _)| **target == 1) {
         *target = len;
     }
+    target
+}
+
+fn expand<K: Basic + 'static>(x: Value, stated: &[usize]) -> Result<Value> {
+    let (rank, target) = (x.rank().max(stated.len()), expanded(&x.shape, stated));
     let value = with_rank!(x.held_rank(), D => with_rank!(target.len(), E => {
         Ok(Value::new(x.typed::<D, K>()?.expand::<E, _>(Shape::from(target))))
     }))?;
@@ -58,7 +63,7 @@ fn expand<K: Basic + 'static>(x: Value, stated: &[usize]) -> Result<Value> {
 }
 
 /// burn states a slice as an ascending range, which a negative step walks from its far end.
-fn slices(attrs: &Slice, shape: &[usize]) -> Result<Vec<tensor::Slice>> {
+pub fn slices(attrs: &Slice, shape: &[usize]) -> Result<Vec<tensor::Slice>> {
     let first: Vec<i64> = (0..attrs.starts.len() as i64).collect();
     let axes = axes(Some(attrs.axes.as_ref().unwrap_or(&first)), shape.len())?;
     let steps = attrs.steps.clone().unwrap_or_else(|| vec![1; axes.len()]);
@@ -86,11 +91,17 @@ pub fn choose<K: Basic + 'static>(condition: Value, a: Value, b: Value) -> Resul
     Ok(value.scalar_if(rank == 0))
 }
 
+/// The amounts before and after each axis.
+pub fn margins(attrs: &Pad, rank: usize) -> Result<Vec<(usize, usize)>> {
+    let axes = axes(attrs.axes.as_deref(), rank)?;
+    let mut pairs = vec![(0, 0); rank];
+    axes.iter().zip(pad_pairs(Some(&attrs.pads), axes.len())?).for_each(|(&axis, pair)| pairs[axis] = pair);
+    Ok(pairs)
+}
+
 /// `pad`, without negative amounts.
 pub fn pad<K: Numeric + 'static>(attrs: &Pad, x: Value) -> Result<Value> {
-    let axes = axes(attrs.axes.as_deref(), x.rank())?;
-    let mut pairs = vec![(0, 0); x.rank()];
-    axes.iter().zip(pad_pairs(Some(&attrs.pads), axes.len())?).for_each(|(&axis, pair)| pairs[axis] = pair);
+    let pairs = margins(attrs, x.rank())?;
     let mode = match attrs.mode {
         PadMode::Constant => tensor::ops::PadMode::Constant(attrs.constant_value),
         PadMode::Reflect => tensor::ops::PadMode::Reflect,

@@ -45,7 +45,7 @@ pub fn apply(op: &Op, args: &[&Tensor]) -> Result<Tensor> {
         Op::Mean(attrs) if attrs.keepdims => x.mean_keepdim(reduced(attrs, rank)?),
         Op::Mean(attrs) => x.mean(reduced(attrs, rank)?),
         Op::Max(attrs) | Op::Min(attrs) => extreme(attrs, x, matches!(op, Op::Max(_))),
-        Op::Cumsum(attrs) if !attrs.exclusive && !attrs.reverse => x.cumsum(axis(attrs.axis, rank)?),
+        Op::Cumsum(attrs) if !attrs.exclusive && !attrs.reverse => cumsum(x, axis(attrs.axis, rank)?),
         Op::Softmax(attrs) => softmax(x, axis(attrs.axis, rank)?),
         Op::LogSoftmax(attrs) => candle_nn::ops::log_softmax(x, axis(attrs.axis, rank)?),
         Op::Matmul(_) if rank < 2 || args[1].rank() < 2 => refuse("matmul with a vector"),
@@ -73,6 +73,15 @@ fn scatter(attrs: &ScatterElements, data: &Tensor, indices: &Tensor, updates: &T
         Reduction::Add => data.scatter_add(indices, updates, axis),
         _ => refuse("this reduction"),
     }
+}
+
+/// candle multiplies by a square matrix, by design. On a long axis that takes gigabytes, and would pass for a hang.
+fn cumsum(x: &Tensor, axis: usize) -> Result<Tensor> {
+    const LONGEST: usize = 2048;
+    if x.dims().get(axis).is_some_and(|&len| len > LONGEST) {
+        return refuse("cumsum along more than 2048 elements");
+    }
+    x.cumsum(axis)
 }
 
 fn choose(condition: &Tensor, a: &Tensor, b: &Tensor) -> Result<Tensor> {

@@ -3,9 +3,11 @@
 #[path = "../../onnx/mod.rs"]
 mod onnx;
 mod runtime;
+#[path = "../../rust_test/mod.rs"]
+mod rust_test;
+mod source;
 
-use std::process::ExitCode;
-
+use opdiff_oracle::standalone::{TestFile, TestPlan};
 use opdiff_oracle::{Answer, Backend, Case, DType, Failure, Info, Op, OpSupport, Support};
 use serde_json::json;
 
@@ -39,15 +41,18 @@ fn support() -> Support {
 impl Backend for Rten {
     fn info(&self) -> Info {
         let support = onnx::narrow(support(), |case| self.0.run(Model::of(case)?));
-        Info::new("rten", option_env!("OPDIFF_FRAMEWORK_VERSION").unwrap_or("0.28.0"), support)
+        Info::new("rten", option_env!("OPDIFF_FRAMEWORK_VERSION").unwrap_or("0.28.0"), support).with_tests()
     }
 
     fn run(&mut self, case: &Case) -> Result<Answer, Failure> {
         Ok(Answer::new(self.0.run(Model::of(case)?)?, Vec::new()))
     }
+
+    fn write_test(&mut self, plan: &TestPlan) -> Result<Vec<TestFile>, Failure> {
+        source::test(plan)
+    }
 }
 
-fn main() -> ExitCode {
-    let args: Vec<String> = std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
-    onnx::main(&args.iter().map(String::as_str).collect::<Vec<_>>(), "opdiff-rten", Rten(Runtime::new()))
+fn main() -> std::io::Result<()> {
+    opdiff_oracle::serve(Rten(Runtime::new()))
 }

@@ -24,7 +24,8 @@ impl Runtime {
 
     pub fn run(&self, model: Model) -> Result<Tensor, Failure> {
         let loaded = self.loader.load(model.bytes).map_err(failure)?;
-        let feeds = loaded.input_ids().iter().zip(&model.feeds).map(|(&id, feed)| Ok((id, to_rten(feed)?.into())));
+        let feeds =
+            loaded.input_ids().iter().zip(&model.feeds).map(|(&id, feed)| Ok((id, to_rten(&feed.tensor)?.into())));
         let feeds = feeds.collect::<Result<_, Failure>>()?;
         let mut options = RunOptions::default();
         options.thread_pool = Some(self.threads.clone());

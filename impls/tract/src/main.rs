@@ -3,9 +3,11 @@
 #[path = "../../onnx/mod.rs"]
 mod onnx;
 mod runtime;
+#[path = "../../rust_test/mod.rs"]
+mod rust_test;
+mod source;
 
-use std::process::ExitCode;
-
+use opdiff_oracle::standalone::{TestFile, TestPlan};
 use opdiff_oracle::{Answer, Backend, Case, DType, Failure, Info, Judge, Op, Support, Verdict, catch_panic};
 use serde_json::json;
 
@@ -33,7 +35,7 @@ impl Backend for Tract {
             .ops
             .insert("grid_sample".into(), serde_json::from_value(cubic_in_2d).expect("the limit is well formed"));
         let support = onnx::narrow(support, |case| self.runtime.run(&Model::of(case)?, Mode::Plain));
-        Info::new("tract", option_env!("OPDIFF_FRAMEWORK_VERSION").unwrap_or("0.23.2"), support)
+        Info::new("tract", option_env!("OPDIFF_FRAMEWORK_VERSION").unwrap_or("0.23.2"), support).with_tests()
     }
 
     fn run(&mut self, case: &Case) -> Result<Answer, Failure> {
@@ -52,15 +54,22 @@ impl Backend for Tract {
         }
         optimized
     }
+
+    fn write_test(&mut self, plan: &TestPlan) -> Result<Vec<TestFile>, Failure> {
+        source::test(plan, self.mode)
+    }
 }
 
-fn main() -> ExitCode {
+fn main() -> std::io::Result<()> {
     let args: Vec<String> = std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
-    let args: Vec<&str> = args.iter().map(String::as_str).collect();
-    let (mode, rest) = match args.as_slice() {
-        ["--mode", "plain", rest @ ..] => (Some(Mode::Plain), rest),
-        ["--mode", "optimized", rest @ ..] => (Some(Mode::Optimized), rest),
-        rest => (None, rest),
+    let mode = match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        [] => None,
+        ["--mode", "plain"] => Some(Mode::Plain),
+        ["--mode", "optimized"] => Some(Mode::Optimized),
+        _ => {
+            eprintln!("usage: opdiff-tract [--mode plain|optimized]");
+            std::process::exit(2)
+        }
     };
-    onnx::main(rest, "opdiff-tract [--mode plain|optimized]", Tract { runtime: Runtime::new(), mode })
+    opdiff_oracle::serve(Tract { runtime: Runtime::new(), mode })
 }

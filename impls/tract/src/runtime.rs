@@ -51,7 +51,8 @@ impl Runtime {
     }
 
     fn evaluate(&self, model: &Model, mode: Mode) -> TractResult<Tensor> {
-        let inputs = model.feeds.iter().map(|feed| to_tract(feed).map(Into::into)).collect::<TractResult<_>>()?;
+        let inputs =
+            model.feeds.iter().map(|feed| to_tract(&feed.tensor).map(Into::into)).collect::<TractResult<_>>()?;
         let parsed = self.0.model_for_read(&mut model.bytes.as_slice())?;
         let typed = match mode {
             Mode::Plain => parsed.into_typed()?,
@@ -61,7 +62,7 @@ impl Runtime {
     }
 }
 
-fn datum_type(dtype: DType) -> TractResult<DatumType> {
+pub fn datum_type(dtype: DType) -> TractResult<DatumType> {
     let pair = TYPES.iter().find(|pair| pair.0 == dtype);
     pair.map(|pair| pair.1).ok_or_else(|| tract::TractError::msg(format!("unsupported dtype {dtype}")))
 }

@@ -15,7 +15,9 @@ from .torch_calls import DTYPES, Call, expression
 from .torch_support import support
 
 # The messages with which it turns down something on purpose.
-_REFUSAL = re.compile("not implemented for|[Nn]ot supported|does not support")
+_REFUSAL = re.compile(
+    "not implemented for|[Nn]ot supported|does not support|optional 0 dim batch size|non-zero size for non-batch"
+)
 
 
 class TorchEager:
