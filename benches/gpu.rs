@@ -8,11 +8,11 @@ use opdiff::generate::{Generator, Options};
 use opdiff::{Answer, Backend, Campaign, Case, Failure, Implementation, Info};
 use opdiff_wgpu::Wgpu;
 
-const CASES: u64 = 2000;
+const CASES: u64 = 1000;
 /// A campaign's largest.
-const BATCH: usize = 32;
+const BATCH: usize = 256;
 /// The two ways take turns, so that other load on the machine meets both. The best round counts.
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 2;
 
 /// Keeps the trait's own `run_batch`, which runs one case after the other.
 struct OneAtATime(Wgpu);

@@ -3,8 +3,8 @@
 //! Tensors, steps and the table of workgroups all lie in one buffer of 32-bit words, and an address is a
 //! position in it. Each workgroup looks up its step, so one launch serves any mix of ops, shapes and dtypes.
 //!
-//! No unit writes a word that another of the same launch uses, so there are no atomics and no barriers. No
-//! unit loops more than some 20,000 times: lavapipe leaves all loops after 65,535 turns without a word.
+//! No unit writes a word that another of the same launch uses, so there are no atomics and no barriers. Long
+//! work is split over launches, because lavapipe silently leaves all loops after 65,535 turns.
 
 pub(crate) mod elementwise;
 pub(crate) mod fold;
