@@ -10,7 +10,7 @@ use crate::facts::Site;
 use crate::names::keywords;
 use crate::reference::{Ball, Balls, Context, Extra, Rounding, Step, Sum, Sums, Tie, Wide};
 use crate::tensor::elements;
-use crate::{Facts, Feature, Invalid, Spec};
+use crate::{DType, Facts, Feature, Invalid, Spec};
 
 keywords! {
     /// How `grid_sample` reads between elements.
@@ -65,6 +65,16 @@ struct Coordinate {
     stretch: f64,
     /// Whether the grid's value is known exactly.
     given: bool,
+}
+
+/// The grid is data, so code that computes in a 16-bit dtype may turn it into coordinates in that dtype too.
+/// That loses about as much as the grid's own rounding near ±1 has.
+fn rounding_of(cx: &Context, dtype: DType) -> Rounding {
+    let mut rounding = cx.rounding(dtype);
+    if matches!(dtype, DType::F16 | DType::BF16) && rounding.working == rounding.stored {
+        rounding.coordinate = rounding.stored;
+    }
+    rounding
 }
 
 impl Sampling<'_> {
@@ -296,7 +306,7 @@ impl Definition for Sampling<'_> {
     }
 
     fn forward(&self, cx: &mut Context, args: &[&Balls], out: Spec) -> Result<Balls, Invalid> {
-        let (x, rounding, layout) = (args[0], cx.rounding(out.dtype), Layout::of(args));
+        let (x, rounding, layout) = (args[0], rounding_of(cx, out.dtype), Layout::of(args));
         let mut sums = Sums::new(&out);
         for point in 0..layout.points {
             let Some(coordinates) = self.coordinates(&rounding, args, point) else {
@@ -314,7 +324,7 @@ impl Definition for Sampling<'_> {
     }
 
     fn backward(&self, cx: &mut Context, step: &Step, arg: usize) -> Balls {
-        let (x, rounding, layout) = (step.args[0], cx.rounding(step.output.dtype()), Layout::of(step.args));
+        let (x, rounding, layout) = (step.args[0], rounding_of(cx, step.output.dtype()), Layout::of(step.args));
         if arg == 1 {
             let grads: Vec<Ball> =
                 (0..layout.points).flat_map(|point| self.grid_gradient(cx, &rounding, step, point)).collect();

@@ -257,6 +257,10 @@ impl<'a> Judge<'a> {
                 let outside = expected.values[node.args[1]].iter().any(|point| point.mid.hi.abs() > 1.0);
                 outside.then_some("for a point outside, PyTorch and opdiff clamp each tap, and ONNX's reference code clamps the point")
             }
+            (Op::Max(_) | Op::Min(_) | Op::Maximum(_) | Op::Minimum(_) | Op::MaxPool(_), Class::Nonfinite) => {
+                let has_nan = node.args.iter().any(|&arg| expected.values[arg].iter().any(|ball| ball.mid.hi.is_nan()));
+                has_nan.then_some("NumPy, PyTorch and opdiff pass a NaN on, and IEEE's maximumNumber skips it; either should hold for every order of the operands")
+            }
             _ => None,
         }
     }
