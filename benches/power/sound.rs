@@ -22,7 +22,10 @@ pub fn report(variants: &[&Planted], settings: &Settings) -> bool {
     let mut by_group = vec![Soundness::default(); groups.len()];
     println!("Sound variants: {each} cases of each family and mixed. On the right, uniform cases that fail.");
     println!("{:<20} alarms   ties not judged error/bound  PyTorch     burn", "variant");
-    for (variant, seed) in variants.iter().zip(0..) {
+    for variant in variants {
+        // Each has cases of its own, with or without a filter.
+        let seed =
+            opdiff_planted::sound_variants().iter().take_while(|other| other.name != variant.name).count() as u64;
         let mut own = Soundness::default();
         for (group, total) in groups.iter().zip(&mut by_group) {
             let measured = match *group {

@@ -24,7 +24,7 @@ keywords! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Decision {
     pub node: usize,
-    /// The op's own number for it.
+    /// The op's own number for it. One that holds for the whole node has 0.
     pub slot: usize,
     pub sides: usize,
     /// `None` if every side is right.

@@ -204,7 +204,7 @@ impl<'a> Judge<'a> {
             hastened: false,
         };
         match compare(self.case, &loose, stored, &mut Tally::default()) {
-            Some(fault) if !Search::new(self, stored).among_right_sides() => Err(fault.to_string()),
+            Some(fault) if !Search::new(self, stored).among_right_sides(&expected.met) => Err(fault.to_string()),
             _ => Ok(()),
         }
     }
@@ -281,7 +281,7 @@ impl<'a> Judge<'a> {
         let Some(mut fault) = compare(self.case, expected, answer, &mut tally) else { return Verdict::Pass(tally) };
         let mut search = Search::new(self, answer);
         if expected.met.iter().any(|decision| decision.tie.is_none()) {
-            if search.among_right_sides() {
+            if search.among_right_sides(&expected.met) {
                 return Verdict::Pass(tally);
             }
             fault = search.fault.take().map_or(fault, |beyond| self.anchored(expected, beyond));

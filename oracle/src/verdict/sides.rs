@@ -26,9 +26,19 @@ impl<'a> Search<'a> {
         Self { judge, answer, effort: 0, fault: None }
     }
 
-    /// Whether sides that are all right give the answer.
-    pub fn among_right_sides(&mut self) -> bool {
-        self.search(Choices { open: Open::Free, ..Choices::default() }).is_some()
+    /// Whether sides that are all right give the answer. `met` are the decisions of the plain evaluation.
+    pub fn among_right_sides(&mut self, met: &[Decision]) -> bool {
+        // Most code takes the same end everywhere, which one evaluation shows where the search needs hundreds.
+        let same_end = |(whole_node, others): (bool, bool)| {
+            let side = |decision: &Decision| {
+                let takes_last = if decision.slot == 0 { whole_node } else { others };
+                (*decision, if takes_last { decision.sides - 1 } else { 0 })
+            };
+            let fixed = met.iter().filter(|decision| decision.tie.is_none()).map(side).collect();
+            Choices { fixed, ..Choices::default() }
+        };
+        let guesses = [(false, true), (true, true), (true, false)].into_iter().map(same_end);
+        guesses.chain([Choices { open: Open::Free, ..Choices::default() }]).any(|start| self.search(start).is_some())
     }
 
     /// The kind of decision whose wrong side gives the answer. `met` are those of the plain evaluation.
