@@ -93,13 +93,13 @@ pub fn value_info(name: &str, dtype: DType, shape: Option<&[usize]>) -> Message 
     message
 }
 
-/// A `NodeProto`, named after its one output.
+/// A `NodeProto`, named after its one output. Some runtimes need the two names to differ.
 pub fn node(op_type: &str, inputs: &[String], output: &str, attributes: &[(&str, Attribute)]) -> Message {
     let mut message = Message::default();
     for input in inputs {
         message.bytes(1, input);
     }
-    message.bytes(2, output).bytes(3, output).bytes(4, op_type);
+    message.bytes(2, output).bytes(3, format!("{output}/op")).bytes(4, op_type);
     for (name, value) in attributes {
         let mut attribute = Message::default();
         attribute.bytes(1, name);

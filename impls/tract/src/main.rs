@@ -8,7 +8,9 @@ mod rust_test;
 mod source;
 
 use opdiff_oracle::standalone::{TestFile, TestPlan};
-use opdiff_oracle::{Answer, Backend, Case, DType, Failure, Info, Judge, Op, Support, Verdict, catch_panic};
+use opdiff_oracle::{
+    Answer, Arithmetic, Backend, Case, DType, Failure, Info, Judge, Op, Support, Verdict, catch_panic,
+};
 use serde_json::json;
 
 use crate::onnx::Model;
@@ -18,6 +20,13 @@ struct Tract {
     runtime: Runtime,
     /// `None` tests both.
     mode: Option<Mode>,
+}
+
+/// tract's x86 matrix kernels set the processor to flush subnormals.
+fn arithmetic() -> Arithmetic {
+    let mut arithmetic = Arithmetic::default();
+    arithmetic.flushes_subnormals = true;
+    arithmetic
 }
 
 impl Tract {
@@ -30,12 +39,16 @@ impl Backend for Tract {
     fn info(&self) -> Info {
         let mut support = Support::of(Op::NAMES, &[DType::F32, DType::F64, DType::F16], false);
         support.integer_dtypes = Some(vec![DType::I64, DType::I32, DType::I8, DType::U8, DType::Bool]);
-        let cubic_in_2d = json!({"any_of": [{"mode": ["linear", "nearest"]}, {"ranks": [4]}]});
+        // With `border`, tract's cubic mode follows ONNX's reference code, and opdiff follows ONNX Runtime and PyTorch.
+        let cubic = json!({"ranks": [4], "padding_mode": ["zeros", "reflection"]});
+        let cubic_in_2d = json!({"any_of": [{"mode": ["linear", "nearest"]}, cubic]});
         support
             .ops
             .insert("grid_sample".into(), serde_json::from_value(cubic_in_2d).expect("the limit is well formed"));
         let support = onnx::narrow(support, |case| self.runtime.run(&Model::of(case)?, Mode::Plain));
-        Info::new("tract", option_env!("OPDIFF_FRAMEWORK_VERSION").unwrap_or("0.23.2"), support).with_tests()
+        Info::new("tract", option_env!("OPDIFF_FRAMEWORK_VERSION").unwrap_or("0.23.2"), support)
+            .with_arithmetic(arithmetic())
+            .with_tests()
     }
 
     fn run(&mut self, case: &Case) -> Result<Answer, Failure> {
@@ -46,7 +59,7 @@ impl Backend for Tract {
         let (plain, optimized) = (self.answer(&model, Mode::Plain), self.answer(&model, Mode::Optimized));
         // A case has one answer. It is the optimized one, unless that would hide a fault of the plain model.
         if plain != optimized {
-            let judge = Judge::new(case, &Default::default());
+            let judge = Judge::new(case, &arithmetic());
             let fails = |outcome| matches!(judge.verdict(outcome), Verdict::Fail(_));
             if fails(&plain) && !fails(&optimized) {
                 return plain;

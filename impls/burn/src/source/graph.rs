@@ -49,6 +49,9 @@ pub fn script(case: &Case, checks: &[Check], device: &Device, device_code: &str,
     let mut script = Script { forward: lines, backward: Vec::new() };
     if let Some(upstream) = &case.upstream {
         script.backward.push(format!("let upstream = {};", upload(upstream)?));
+        if checks.iter().skip(1).all(|check| check.may_be_missing && check.data.iter().all(|&right| right == 0.0)) {
+            script.backward.push(format!("if !{output}.is_tracked() {{\n    return;\n}}"));
+        }
         script.backward.push(format!("let grads = ({output}.clone() * upstream).backward();"));
         let or_zeros = |input: &str| format!("unwrap_or_else(|| {input}.zeros_like())");
         script.backward.extend(operands::gradients(checks, |input| format!("{input}.grad(&grads)"), or_zeros));

@@ -23,6 +23,8 @@ class OnnxReference:
 
     def hello(self) -> dict[str, Any]:
         ops = {**onnx_graph.support(onnx.defs.onnx_opset_version()), "pad": onnx_graph.SINGLE_REFLECTION}
+        # Here it clamps the point, where opdiff, ONNX Runtime and PyTorch clamp each tap. The text allows both.
+        ops["grid_sample"] = {"any_of": [{"mode": ["linear", "nearest"]}, {"padding_mode": ["zeros", "reflection"]}]}
         return {
             "version": onnx.__version__,
             "dtypes": ["f32", "f64", "f16"],
