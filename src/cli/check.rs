@@ -155,6 +155,11 @@ impl Run {
             follow(&self.reporting, campaign, Campaign::run)
         })?;
         name_page(&self.out, &report);
+        if report.new_findings().next().is_some() {
+            output::note(format_args!(
+                "`opdiff accept` lists a finding as known, and `opdiff corpus add` keeps its case"
+            ));
+        }
         for each in report.impls.iter().filter(|_| self.coverage) {
             let missed = each.never_reached(&report.options);
             output::note(format_args!(

@@ -19,7 +19,6 @@ struct Column<'a> {
     checked: &'a Checked,
     /// The causes of its findings, new ones first.
     causes: Vec<(Cell, &'a Cause)>,
-    is_asked_for: bool,
 }
 
 pub(super) fn section(report: &Report) -> Option<Markup> {
@@ -39,15 +38,15 @@ pub(super) fn section(report: &Report) -> Option<Markup> {
             div.scroll tabindex="0" {
             div.matrix style={ "--columns:" (report.impls.len()) } {
                 div.row.names { span { "op" } @for each in &report.impls { span { (plain(&each.name)) } } }
-                @for op in &ops { (op_rows(report, op, is_asked_for(op))) }
+                @for op in &ops { (op_rows(report, op)) }
             }
         }
         @if !lacking.is_empty() { p { (State::Unsupported.badge_with("unsupported by all")) " " (lacking.join(", ")) } }
     })
 }
 
-fn op_rows(report: &Report, op: &Op, is_asked_for: bool) -> Markup {
-    let columns: Vec<Column> = report.impls.iter().map(|each| Column::new(report, each, op, is_asked_for)).collect();
+fn op_rows(report: &Report, op: &Op) -> Markup {
+    let columns: Vec<Column> = report.impls.iter().map(|each| Column::new(report, each, op)).collect();
     let slots = slots(op, &columns);
     let missed = |column: &Column| slots.iter().filter(|&&slot| column.cell(slot).0 == State::NeverReached).count();
     html! {
@@ -99,7 +98,7 @@ fn slots(op: &Op, columns: &[Column]) -> Vec<Slot> {
 }
 
 impl<'a> Column<'a> {
-    fn new(report: &'a Report, checked: &'a Checked, op: &'a Op, is_asked_for: bool) -> Self {
+    fn new(report: &'a Report, checked: &'a Checked, op: &'a Op) -> Self {
         let mut causes = Vec::new();
         for (at, finding) in report.findings.iter().enumerate().filter(|(_, each)| each.implementation == checked.name)
         {
@@ -108,7 +107,7 @@ impl<'a> Column<'a> {
             causes.extend(own.map(|cause| ((state, Some(at)), cause)));
         }
         causes.sort_by_key(|&(cell, _)| cell);
-        Self { op, checked, causes, is_asked_for }
+        Self { op, checked, causes }
     }
 
     fn reached(&self, slot: Slot) -> bool {
@@ -126,10 +125,7 @@ impl<'a> Column<'a> {
         let state = match self.causes.first() {
             Some(&(cell, _)) => return cell,
             None if !checked.support.ops.contains_key(name) => State::Unsupported,
-            None if checked.errors.contains_key(name) => State::Passed,
             None if checked.coverage.cases(name) == 0 => State::NeverReached,
-            // Cases that were declined count as reached, and none that ended in this op passed.
-            None if checked.unsupported > 0 && self.is_asked_for => State::Unsupported,
             None => State::Passed,
         };
         (state, None)
