@@ -113,7 +113,8 @@ fn check(name: &str, known_fault: &str) {
     let mut problems = Vec::new();
     for ((path, fault), outcome) in tests.iter().zip(running::run(name, &paths)) {
         let source = fs::read_to_string(path).unwrap();
-        if source.contains("opdiff") || !agrees(fault.as_ref(), &outcome) {
+        let mut code = source.lines().filter(|line| !line.starts_with(['/', '#']));
+        if code.any(|line| line.contains("opdiff")) || !agrees(fault.as_ref(), &outcome) {
             problems.push(format!("{}\n{source}\nthe worker: {fault:?}\nthe test: {outcome:?}", path.display()));
         }
     }
