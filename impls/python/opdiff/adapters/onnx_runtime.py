@@ -19,7 +19,8 @@ _FLOATS = {"f32": "tensor(float)", "f64": "tensor(double)", "f16": "tensor(float
 _REFUSAL = re.compile(
     "NOT_IMPLEMENTED|only supports|not supported|Only 4-D or 5-D|exclude_outside can be set|Pad reflect"
     "|Pad should be smaller than kernel|Scale value should be greater than 0"
-    "|inconsistent with input spatial dimensions|mode to pad dimension with a value of 0|with zero effective input extent"
+    "|inconsistent with input spatial dimensions|mode to pad dimension with a value of 0"
+    "|with zero effective input extent"
 )
 
 # Interpolation has kernels for images and volumes: in rank 4 with the channels first or last.
