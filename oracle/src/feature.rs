@@ -95,7 +95,8 @@ features! {
         IndexRank "index_rank" RANKS, "the rank of the indices";
         NarrowIndices "narrow_indices" FLAG, "the indices cover only part of the data's other axes";
         FractionalScale "fractional_scale" FLAG, "length times scale is not whole";
-        LengthKept "length_kept" FLAG, "a length stays although its coordinates move";
+        LengthKept "length_kept" FLAG, "a length stays although its scale is not 1";
+        CropKeepsLength "crop_keeps_length" FLAG, "a length stays although a roi crops it";
         InvertedRoi "inverted_roi" FLAG, "the roi is inverted";
         RoiOutside "roi_outside" FLAG, "the roi reaches outside the tensor";
         UnitWidth "unit_width" FLAG, "the output width is 1";

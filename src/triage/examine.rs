@@ -8,6 +8,7 @@ use super::learn::{self, Learnt, Sample};
 use super::neighbours::Neighbours;
 use super::survey::Survey;
 use crate::implementation::Instance;
+use crate::ops::ResizeMode;
 use crate::shrink::{Step, edit, fingerprint, shrink};
 use crate::{Aspect, Case, Class, Family, Fault, Feature, Op, Verdict};
 
@@ -112,12 +113,15 @@ impl<'a> Examiner<'a> {
         mut fails: impl FnMut(&mut Self, &Case) -> Option<Fault>,
     ) -> (Case, Fault) {
         let (symptom, mut last, mut shown) = (Symptom::of(fault), fault.clone(), case.clone());
+        // Wrong values that turn into a wrongly picked element are most likely another fault's.
+        let must_blend = matches!(symptom.class, Class::Value | Class::Gradient) && !is_nearest(case);
         self.renew_budget();
         let minimal = shrink(case, |candidate| {
             if self.is_spent() {
                 return Step::Spent;
             }
-            if !avoided.is_empty() && explains(avoided, &profile(candidate)) {
+            if (must_blend && is_nearest(candidate)) || (!avoided.is_empty() && explains(avoided, &profile(candidate)))
+            {
                 return Step::Other;
             }
             fails(self, candidate).filter(|fault| Symptom::of(fault) == symptom).map_or(Step::Other, |fault| {
@@ -263,6 +267,10 @@ impl Diagnosis {
             fault,
         }
     }
+}
+
+fn is_nearest(case: &Case) -> bool {
+    case.nodes.iter().any(|node| matches!(&node.op, Op::Resize(attrs) if attrs.mode == ResizeMode::Nearest))
 }
 
 fn explains(causes: &[&Cause], profile: &Profile) -> bool {

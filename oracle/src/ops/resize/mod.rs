@@ -179,7 +179,8 @@ impl Definition for Resizing<'_> {
         facts.flag(Feature::LeadingAxes, moved.iter().any(|axis| axis.position + 2 < axes.len()));
         facts.flag(Feature::UnequalAxes, moved.iter().any(|axis| axis.scale() != moved[0].scale()));
         facts.flag(Feature::FractionalScale, any(Axis::is_fractional));
-        facts.flag(Feature::LengthKept, any(|axis| axis.count == axis.len));
+        facts.flag(Feature::LengthKept, !attrs.crops() && any(|axis| axis.count == axis.len));
+        facts.flag(Feature::CropKeepsLength, any(|axis| axis.count == axis.len && axis.roi != (0.0, 1.0)));
         facts.flag(Feature::UnitWidth, axes.last().is_some_and(|axis| axis.count == 1));
         facts.flag(Feature::UnitOutput, any(|axis| axis.count == 1));
         facts.flag(Feature::UnitInput, any(|axis| axis.len == 1));
