@@ -70,6 +70,10 @@ impl<'a> Search<'a> {
         (self.effort, self.fault) = (EFFORT, None);
         let (mut stack, mut first) = (vec![start], true);
         while let Some(choices) = stack.pop() {
+            // One decision may have more sides than can be tried.
+            if self.effort == 0 {
+                return Some(choices);
+            }
             let Ok(expected) = self.judge.evaluate(&choices) else { continue };
             self.effort =
                 self.effort.saturating_sub(64 + expected.values.iter().map(|value| value.len()).sum::<usize>());
