@@ -8,7 +8,7 @@ use opdiff::generate::{Generator, Options};
 use opdiff::{Answer, Backend, Campaign, Case, Failure, Implementation, Info};
 use opdiff_wgpu::Wgpu;
 
-const CASES: u64 = 250;
+const CASES: u64 = 1000;
 /// A campaign's largest.
 const BATCH: usize = 256;
 /// The two ways take turns, so that other load on the machine meets both. The best round counts.
