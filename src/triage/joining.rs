@@ -1,7 +1,7 @@
 //! When two causes are one fault.
 
 use super::broad::picks;
-use super::cause::{Cause, Profile, Symptom, profile};
+use super::cause::{Cause, Condition, Profile, Symptom, profile};
 use super::examine::{Diagnosis, Examiner};
 use super::{Evidence, Triage};
 use crate::shrink::moves::with_attr;
@@ -43,6 +43,17 @@ pub(super) fn need_the_same_size(a: &Cause, b: &Cause) -> bool {
             .min()
     };
     sizes(a).is_some() && sizes(a) == sizes(b)
+}
+
+/// However vague a cause is, one that needs a certain coordinate transform says nothing of the others.
+fn may_reach(cause: &Cause, facts: &Profile) -> bool {
+    let is_one_transform =
+        |condition: &&Condition| condition.feature == Feature::Coordinates && condition.values.count_ones() == 1;
+    cause
+        .conditions
+        .iter()
+        .filter(is_one_transform)
+        .all(|condition| facts.iter().any(|(_, facts)| condition.holds(facts)))
 }
 
 /// Whether its trigger is there in a case.
@@ -110,9 +121,9 @@ impl Triage {
             .map(|((finding, _), old)| (finding, &old.signature, old.precise))
             .collect();
         doubtful.first()?;
-        let related = doubtful
-            .iter()
-            .find(|(_, old, precise)| !new.precise && (!precise || shared_triggers(old, &new.cause) > 0));
+        let related = doubtful.iter().find(|(_, old, precise)| {
+            !new.precise && ((!precise && may_reach(old, &facts)) || shared_triggers(old, &new.cause) > 0)
+        });
         let reached = || {
             let (freely, _) =
                 examiner.minimize(&new.case, &new.fault, &[], |examiner, case| examiner.check(case).fault());
