@@ -20,6 +20,8 @@ const SMALL_BLOCK: usize = 512;
 const TURNED_VECTORS: usize = 512;
 /// The elements that go through all axes at a time, to stay in the second-level cache.
 const CHUNK: usize = 1 << 15;
+/// The buffers for a longer axis are not kept for the next case.
+const KEPT_LENGTH: usize = 1 << 12;
 
 #[derive(Debug, Default)]
 pub(crate) struct Resizer<R> {
@@ -84,6 +86,10 @@ impl<R: Lane> Resizer<R> {
             for (axis, weights) in plan.axes.iter().zip(&self.weights) {
                 weights.extrapolate(&mut result, split(shape, axis.position).2, R::from_f64(plan.fill.into()));
             }
+        }
+        drop(steps);
+        if plan.axes.iter().any(|axis| axis.len.max(axis.count) > KEPT_LENGTH) {
+            *self = Self::default();
         }
         R::rounded(result, values.dtype(), shape)
     }
