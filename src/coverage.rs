@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use self::stored::Stored;
 use crate::generate::Generator;
-use crate::{Aspect, Case, Facts, Feature, Op, Spec};
+use crate::generate::drawn::facts;
+use crate::{Aspect, Case, Facts, Feature, Op};
 
 const WORDS: usize = 5;
 
@@ -70,11 +71,11 @@ impl Reached {
     }
 }
 
-/// Visits each node of a case with the slots of its facts. An invalid case has no `specs`, and no visit.
-fn each_node(case: &Case, specs: &[Spec], mut visit: impl FnMut(usize, &Op, &[usize])) {
+/// Visits each node that has facts, with their slots.
+fn each_node(case: &Case, facts: &[Facts], mut visit: impl FnMut(usize, &Op, &[usize])) {
     let first = &FIRST[..Feature::ALL.len()];
-    for (position, node) in case.nodes.iter().enumerate().filter(|_| !specs.is_empty()) {
-        let (facts, mut slots, mut count) = (Facts::of(case, specs, position), [0; Feature::ALL.len()], 0);
+    for (position, (node, facts)) in case.nodes.iter().zip(facts).enumerate() {
+        let (mut slots, mut count) = ([0; Feature::ALL.len()], 0);
         // Which features apply is hard to predict, so there is no branch on it.
         for (&feature, first) in Feature::ALL.iter().zip(first) {
             let value = facts.get(feature);
@@ -92,12 +93,12 @@ impl Coverage {
 
     /// Notes what a case reaches. One with invalid shapes or attributes reaches nothing.
     pub fn record(&mut self, case: &Case) {
-        self.record_with(case, &case.specs().unwrap_or_default());
+        self.record_with(case, &facts(case, &case.specs().unwrap_or_default()));
     }
 
-    /// The same, for a caller that has the case's specs.
-    pub fn record_with(&mut self, case: &Case, specs: &[Spec]) {
-        each_node(case, specs, |position, op, slots| {
+    /// The same, for a caller that has the facts of its nodes.
+    pub fn record_with(&mut self, case: &Case, facts: &[Facts]) {
+        each_node(case, facts, |position, op, slots| {
             let reached = match self.ops.get_mut(op.name()) {
                 Some(reached) => reached,
                 None => self.ops.entry(op.name().to_owned()).or_default(),
@@ -163,7 +164,7 @@ impl Coverage {
 
 /// Gives a hash for each op and pair of feature values in the case, for libFuzzer's extra counters.
 pub(crate) fn counters(case: &Case, mut hit: impl FnMut(usize)) {
-    each_node(case, &case.specs().unwrap_or_default(), |_, op, slots| {
+    each_node(case, &facts(case, &case.specs().unwrap_or_default()), |_, op, slots| {
         for (at, &slot) in slots.iter().enumerate() {
             for &other in &slots[at..] {
                 let key = ((op.position() * 64 * WORDS + slot) * 64 * WORDS + other) as u64;

@@ -93,6 +93,12 @@ impl Instance {
     /// The judge of `case`, and whether the second oracle gave its values.
     pub fn judge<'a>(&mut self, case: &'a Case) -> (Judge<'a>, bool) {
         let mut judge = Judge::new(case, &self.info.arithmetic);
+        let by_oracle = self.consult_oracle(case, &mut judge);
+        (judge, by_oracle)
+    }
+
+    /// Gives the judge the second oracle's values, and says whether there are any.
+    pub fn consult_oracle(&mut self, case: &Case, judge: &mut Judge) -> bool {
         let values = self
             .oracle
             .as_mut()
@@ -101,7 +107,7 @@ impl Instance {
         if let Some(values) = &values {
             judge.use_values(values);
         }
-        (judge, values.is_some())
+        values.is_some()
     }
 
     pub fn verdict(&mut self, case: &Case, judge: &Judge, outcome: &Result<Answer, Failure>) -> Verdict {

@@ -59,6 +59,9 @@ macro_rules! keywords {
                 let text = value.as_str().ok_or_else(|| format!("expected one of {}", Self::NAMES.join(", ")))?;
                 text.parse()
             }
+            fn is(&self, value: &serde_json::Value) -> bool {
+                value.as_str() == Some(self.name())
+            }
         }
     };
 }

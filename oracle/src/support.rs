@@ -157,7 +157,9 @@ impl Support {
         self.check_with(case, &specs, &facts)
     }
 
-    fn check_with(&self, case: &Case, specs: &[Spec], facts: &[Facts]) -> Result<(), String> {
+    /// The same, for a caller that has the case's specs and the facts of its nodes.
+    #[doc(hidden)]
+    pub fn check_with(&self, case: &Case, specs: &[Spec], facts: &[Facts]) -> Result<(), String> {
         lacks(case.upstream.is_some() && !self.backward, || "the backward pass".into())?;
         lacks(self.max_nodes.is_some_and(|most| case.nodes.len() > most), || "this many nodes".into())?;
         specs.iter().try_for_each(|spec| self.check_spec(spec))?;
@@ -246,7 +248,7 @@ impl OpSupport {
         for &flag in &self.with {
             lacks(facts.get(flag) == Some(0), || format!("no {flag}"))?;
         }
-        for name in self.attrs.keys() {
+        for (name, _) in self.attrs.iter().filter(|(name, allowed)| !node.op.attr_is_listed(name, allowed)) {
             let value = node.op.attr(name).unwrap_or_default();
             let matters = || node.op.uses_attr(name) || node.op.stated_attrs().iter().any(|(stated, _)| stated == name);
             lacks(!self.allows(name, &value) && matters(), || {

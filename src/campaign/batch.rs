@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::coverage::Coverage;
 use crate::generate::Generator;
+use crate::generate::drawn::Drawn;
 use crate::implementation::Instance;
 use crate::report::Checked;
 use crate::{Case, Failure, Fault, Judge, Verdict};
@@ -121,43 +122,49 @@ impl<'a> Job<'a> {
     }
 
     fn check(&mut self, stream: &Stream, steps: Range<u64>, coverage: &mut Coverage, done: &mut Done) {
-        let mut cases: Vec<(u64, bool, Case)> = Vec::with_capacity(LARGEST_BATCH as usize + 4);
+        // Each case's step, and whether it is a twin.
+        let (mut cases, mut places) = (Vec::with_capacity(self.batch as usize + 4), Vec::new());
         for step in steps {
-            let drawn = stream.generator.cases(self.plan.seed, self.plan.number(step));
-            if drawn.is_empty() {
+            stream.generator.draw_numbered(self.plan.seed, self.plan.number(step), &mut cases);
+            if cases.len() == places.len() {
                 let none = Verdict::Unsupported("any case that was drawn for these options".into());
                 stream.members.iter().for_each(|&member| done.counts[member].count("", &none, false));
             }
-            cases.extend(drawn.into_iter().enumerate().map(|(at, case)| (step, at > 0, case)));
+            places.extend((0..cases.len() - places.len()).map(|at| (step, at > 0)));
         }
-        let batch: Vec<&Case> = cases.iter().map(|(_, _, case)| case).collect();
+        let batch: Vec<&Case> = cases.iter().map(|drawn| &drawn.case).collect();
         let outcomes: Vec<_> = stream.members.iter().map(|&member| self.instances[member].run_batch(&batch)).collect();
-        for (at, &(step, is_twin, ref case)) in cases.iter().enumerate() {
-            // Members that round alike stand next to each other, and share the reference's result.
-            let mut shared: Option<(crate::Arithmetic, Judge, bool)> = None;
+        for (at, (Drawn { case, specs, facts }, (step, is_twin))) in cases.iter().zip(places).enumerate() {
             // A case counts as reached only for those that take it, and mostly all do.
             let declines =
                 |outcomes: &Vec<_>| matches!(outcomes[at], Err(Failure::Unsupported(_) | Failure::Unavailable(_)));
             let all_take_it = !outcomes.iter().any(declines);
-            for (&member, outcomes) in stream.members.iter().zip(&outcomes) {
-                let (instance, counts) = (&mut self.instances[member], &mut done.counts[member]);
-                shared.take_if(|(arithmetic, ..)| *arithmetic != instance.info.arithmetic);
-                let (_, judge, by_oracle) = shared.get_or_insert_with(|| {
-                    let (judge, by_oracle) = instance.judge(case);
-                    (instance.info.arithmetic, judge, by_oracle)
-                });
-                let verdict = instance.verdict(case, judge, &outcomes[at]);
-                counts.count(case.nodes.last().map_or("", |node| node.op.name()), &verdict, is_twin);
-                counts.by_oracle.iter_mut().for_each(|count| *count += u64::from(*by_oracle && !is_twin));
-                if !all_take_it && !declines(outcomes) {
-                    counts.coverage.record_with(case, judge.specs());
-                }
-                if let Verdict::Fail(fault) = verdict {
-                    done.failures.push(Failed { implementation: member, step, is_twin, case: case.clone(), fault });
-                }
+            if all_take_it {
+                coverage.record_with(case, facts);
             }
-            if let Some((_, judge, _)) = shared.filter(|_| all_take_it) {
-                coverage.record_with(case, judge.specs());
+            let mut members = stream.members.iter().zip(&outcomes).peekable();
+            while let Some(&(&first, _)) = members.peek() {
+                let arithmetic = self.instances[first].info.arithmetic;
+                let mut judge = match specs.is_empty() {
+                    true => Judge::new(case, &arithmetic),
+                    false => Judge::with_specs(case, specs, &arithmetic),
+                };
+                let by_oracle = self.has_oracle && self.instances[first].consult_oracle(case, &mut judge);
+                // Members that round alike and stand next to each other share the reference's result.
+                while let Some((&member, outcomes)) = members
+                    .next_if(|&(&member, _)| member == first || self.instances[member].info.arithmetic == arithmetic)
+                {
+                    let (verdict, counts) =
+                        (self.instances[member].verdict(case, &judge, &outcomes[at]), &mut done.counts[member]);
+                    counts.count(case.nodes.last().map_or("", |node| node.op.name()), &verdict, is_twin);
+                    counts.by_oracle.iter_mut().for_each(|count| *count += u64::from(by_oracle && !is_twin));
+                    if !all_take_it && !declines(outcomes) {
+                        counts.coverage.record_with(case, facts);
+                    }
+                    if let Verdict::Fail(fault) = verdict {
+                        done.failures.push(Failed { implementation: member, step, is_twin, case: case.clone(), fault });
+                    }
+                }
             }
         }
     }

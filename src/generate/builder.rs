@@ -1,10 +1,13 @@
 //! A case under construction.
 
+use std::mem::take;
+
 use smallvec::SmallVec;
 
 use super::Generator;
 use super::data::{self, Role, Style};
 use super::draw::Draw;
+use super::drawn::Drawn;
 use super::lengths::Scale;
 use super::rules::Rules;
 use super::switches::Swarm;
@@ -203,7 +206,7 @@ impl<'a, 'b> Builder<'a, 'b> {
     }
 
     /// The case whose output is the last node.
-    pub fn finish(mut self, backward: bool) -> Option<Case> {
+    pub fn finish(&mut self, backward: bool) -> Option<Drawn> {
         let output = &self.slots.last()?.spec;
         let output = Spec::new(output.dtype, &output.shape);
         let backward = backward && output.dtype.is_float() && self.track();
@@ -213,6 +216,11 @@ impl<'a, 'b> Builder<'a, 'b> {
             *arg = slot.position + if slot.rules.is_some() { self.inputs.len() } else { 0 };
         }
         self.nodes.last_mut()?.name = "y".into();
-        Some(Case::new(self.inputs, self.nodes, upstream))
+        let mut specs = Vec::with_capacity(self.slots.len());
+        for is_node in [false, true] {
+            specs
+                .extend(self.slots.iter().filter(|slot| slot.rules.is_some() == is_node).map(|slot| slot.spec.clone()));
+        }
+        Some(Drawn::new(Case::new(take(&mut self.inputs), take(&mut self.nodes), upstream), specs))
     }
 }

@@ -2,8 +2,9 @@
 
 use super::builder::{Builder, MOST_NODES, Value};
 use super::data::Role;
+use super::drawn::Drawn;
 use super::rules::Rules;
-use crate::{Case, DType, Feature};
+use crate::{DType, Feature};
 
 /// What is decided once for a case, and kept when a try is rejected.
 #[derive(Clone, Copy, PartialEq)]
@@ -18,7 +19,7 @@ pub(super) enum Form {
 
 impl<'a> Builder<'a, '_> {
     /// A case that starts with the op of the builder's rules.
-    pub fn case(mut self, form: Form, backward: bool) -> Option<Case> {
+    pub fn case(&mut self, form: Form, backward: bool) -> Option<Drawn> {
         let (rules, most) = (self.rules, self.generator.max_nodes.min(MOST_NODES));
         let dtype = self.data_dtype()?;
         self.is_graph = form == Form::Graph;
@@ -39,7 +40,7 @@ impl<'a> Builder<'a, '_> {
         let rank = self.rank_among(rules.ranks.iter().copied())?;
         let rank = if rules.recipe.image && rules.ranks.contains(&4) && self.draw.chance(30) { 4 } else { rank };
         let shape = self.data_shape(rank);
-        let mut head = (rules.recipe.start)(&mut self, dtype, shape)?;
+        let mut head = (rules.recipe.start)(self, dtype, shape)?;
         let mut left = ops - 1;
         while left > 0 {
             let forks = left > 1 && self.wants(Feature::FanOut, 45);

@@ -3,6 +3,7 @@
 use super::Generator;
 use super::data::{self, Style};
 use super::draw::Draw;
+use super::drawn::Drawn;
 use super::graph::Form;
 use super::switches::Swarm;
 use crate::internal::axis;
@@ -27,9 +28,9 @@ impl Generator {
         let options = draw.among(self.ops.iter().filter(|options| breaker(&options[0].op).is_some()))?;
         (0..40).find_map(|_| {
             let rules = &options[draw.below(options.len())];
-            let mut case = self.attempt(draw, rules, Swarm::default(), Form::Single, false)?;
+            let Drawn { mut case, specs, .. } = self.attempt(draw, rules, Swarm::default(), Form::Single, false)?;
             // With nothing to compute, an implementation may never look at what is wrong.
-            case.specs().ok()?.iter().all(|spec| (1..=1000).contains(&spec.elements())).then_some(())?;
+            specs.iter().all(|spec| (1..=1000).contains(&spec.elements())).then_some(())?;
             breaker(&rules.op)?(&mut case, draw)?;
             let fits =
                 case.inputs.iter().all(|input| self.holds(input.tensor.spec())) && self.support.check(&case).is_ok();

@@ -12,6 +12,7 @@
 mod builder;
 mod data;
 mod draw;
+pub(crate) mod drawn;
 mod graph;
 mod invalid;
 mod layout;
@@ -27,6 +28,7 @@ use serde::{Deserialize, Serialize};
 
 use self::builder::Builder;
 use self::draw::Draw;
+use self::drawn::Drawn;
 use self::graph::Form;
 use self::rules::Rules;
 use self::switches::Swarm;
@@ -123,14 +125,27 @@ impl Generator {
     ///
     /// The list is empty only if many tries gave nothing that is supported.
     pub fn cases(&self, seed: u64, number: u64) -> Vec<Case> {
-        let mut bytes = [0; 160];
-        Rng::with_seed(mix(seed, number)).fill(&mut bytes);
-        bytes[..4].copy_from_slice(&(mix(!seed, number / BATCH) as u32).to_le_bytes());
-        self.from_bytes(&bytes)
+        let mut cases = Vec::new();
+        self.draw_numbered(seed, number, &mut cases);
+        cases.into_iter().map(|drawn| drawn.case).collect()
     }
 
     /// The cases that a fuzzer's bytes stand for. Any bytes will do, of any length.
     pub fn from_bytes(&self, bytes: &[u8]) -> Vec<Case> {
+        let mut cases = Vec::new();
+        self.draw(bytes, &mut cases);
+        cases.into_iter().map(|drawn| drawn.case).collect()
+    }
+
+    /// Appends the cases with this number.
+    pub(crate) fn draw_numbered(&self, seed: u64, number: u64, cases: &mut Vec<Drawn>) {
+        let mut bytes = [0; 160];
+        Rng::with_seed(mix(seed, number)).fill(&mut bytes);
+        bytes[..4].copy_from_slice(&(mix(!seed, number / BATCH) as u32).to_le_bytes());
+        self.draw(&bytes, cases);
+    }
+
+    fn draw(&self, bytes: &[u8], cases: &mut Vec<Drawn>) {
         let mut bytes = Unstructured::new(bytes);
         let swarm = Swarm::new(bytes.arbitrary().unwrap_or_default());
         let draw = &mut Draw::new(bytes);
@@ -139,35 +154,43 @@ impl Generator {
             && draw.chance(15)
             && let Some(case) = self.invalid_case(draw)
         {
-            return vec![case];
+            return cases.push(Drawn::of(case));
         }
-        let Some((case, twins)) = (0..8).find_map(|_| self.valid_case(draw, swarm)) else { return Vec::new() };
-        match draw.chance(twins).then(|| self.twin(&case, draw)).flatten() {
-            Some(twin) => vec![case, twin],
-            None => vec![case],
+        let Some(twins) = (0..8).find_map(|_| self.push_valid_case(draw, swarm, cases)) else { return };
+        if draw.chance(twins) {
+            let twin = cases.last().and_then(|drawn| self.twin(&drawn.case, draw));
+            cases.extend(twin.map(Drawn::of));
         }
     }
 
-    /// A case, and how often in a hundred it should get a twin.
+    /// Appends a case, and says how often in a hundred it should get a twin.
     ///
     /// The op is picked once, so that one whose cases are often rejected is as common as any other.
-    fn valid_case(&self, draw: &mut Draw, swarm: Swarm) -> Option<(Case, usize)> {
+    fn push_valid_case(&self, draw: &mut Draw, swarm: Swarm, cases: &mut Vec<Drawn>) -> Option<usize> {
         let options = &self.ops[draw.pick(&self.lottery)];
         let rules = &options[draw.below(options.len())];
         // A chain of one op shows little that the op alone does not.
         let graphs = if self.ops.len() > 1 { 14 } else { 3 };
         let form = draw.weighted(&[(65, Form::Single), (rules.recipe.viewed, Form::Viewed), (graphs, Form::Graph)]);
         let backward = self.support.backward && (!draw.chance(20) || rules.with.has(crate::Feature::Backward));
-        let case = (0..TRIES).find_map(|tries| match tries {
-            ..FAITHFUL_TRIES => self.attempt(draw, rules, swarm, form, backward),
-            _ => self.attempt(draw, rules, Swarm::default(), Form::Single, backward && tries % 4 > 0),
-        })?;
-        Some((case, if self.is_uniform() { 2 } else { rules.recipe.twins }))
+        for tries in 0..TRIES {
+            let (swarm, form, backward) = match tries {
+                ..FAITHFUL_TRIES => (swarm, form, backward),
+                _ => (Swarm::default(), Form::Single, backward && tries % 4 > 0),
+            };
+            if let Some(drawn) = self.attempt(draw, rules, swarm, form, backward) {
+                cases.push(drawn);
+                return Some(if self.is_uniform() { 2 } else { rules.recipe.twins });
+            }
+        }
+        None
     }
 
-    fn attempt(&self, draw: &mut Draw, rules: &Rules, swarm: Swarm, form: Form, backward: bool) -> Option<Case> {
-        let case = Builder::new(draw, self, rules, swarm).case(form, backward)?;
-        (!self.narrows || self.support.check(&case).is_ok()).then_some(case)
+    #[inline]
+    fn attempt(&self, draw: &mut Draw, rules: &Rules, swarm: Swarm, form: Form, backward: bool) -> Option<Drawn> {
+        let drawn = Builder::new(draw, self, rules, swarm).case(form, backward);
+        drawn
+            .filter(|Drawn { case, specs, facts }| !self.narrows || self.support.check_with(case, specs, facts).is_ok())
     }
 
     fn can_draw(&self, rules: &Rules) -> bool {

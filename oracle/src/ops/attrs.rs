@@ -10,6 +10,12 @@ pub(crate) trait AttrValue: Sized {
     const CHOICES: &'static [&'static str] = &[];
     fn to_json(&self) -> Value;
     fn from_json(value: &Value) -> Result<Self, String>;
+    /// Whether `value` is what [`AttrValue::to_json`] gives. It allocates nothing, and may say no to another spelling.
+    fn is(&self, value: &Value) -> bool;
+    /// The same for a support's list, in which an attribute that is left out has no entry.
+    fn is_listed(&self, allowed: &[Value]) -> bool {
+        allowed.iter().any(|value| self.is(value))
+    }
 }
 
 impl AttrValue for i64 {
@@ -19,6 +25,9 @@ impl AttrValue for i64 {
     fn from_json(value: &Value) -> Result<Self, String> {
         let whole = value.as_f64().filter(|number| number.fract() == 0.0).map(|number| number as i64);
         value.as_i64().or(whole).ok_or_else(|| "expected a whole number".into())
+    }
+    fn is(&self, value: &Value) -> bool {
+        value.as_i64() == Some(*self)
     }
 }
 
@@ -30,6 +39,9 @@ impl AttrValue for bool {
     fn from_json(value: &Value) -> Result<Self, String> {
         let number = i64::from_json(value).ok().filter(|number| matches!(number, 0 | 1));
         value.as_bool().or(number.map(|number| number == 1)).ok_or_else(|| "expected 0 or 1".into())
+    }
+    fn is(&self, value: &Value) -> bool {
+        i64::from(*self).is(value)
     }
 }
 
@@ -45,6 +57,9 @@ impl AttrValue for f32 {
         let number = value.as_f64().or_else(|| value.as_str().and_then(crate::file::nonfinite));
         number.map(|number| number as f32).ok_or_else(|| "expected a number".into())
     }
+    fn is(&self, value: &Value) -> bool {
+        value.as_f64() == Some((*self).into())
+    }
 }
 
 impl<T: AttrValue> AttrValue for Vec<T> {
@@ -53,6 +68,9 @@ impl<T: AttrValue> AttrValue for Vec<T> {
     }
     fn from_json(value: &Value) -> Result<Self, String> {
         value.as_array().ok_or("expected a list")?.iter().map(T::from_json).collect()
+    }
+    fn is(&self, value: &Value) -> bool {
+        value.as_array().is_some_and(|items| items.len() == self.len() && self.iter().zip(items).all(|(a, b)| a.is(b)))
     }
 }
 
@@ -63,6 +81,12 @@ impl<T: AttrValue> AttrValue for Option<T> {
     fn from_json(value: &Value) -> Result<Self, String> {
         if value.is_null() { Ok(None) } else { T::from_json(value).map(Some) }
     }
+    fn is(&self, value: &Value) -> bool {
+        self.as_ref().map_or(value.is_null(), |stated| stated.is(value))
+    }
+    fn is_listed(&self, allowed: &[Value]) -> bool {
+        (self.is_none() && allowed.is_empty()) || allowed.iter().any(|value| self.is(value))
+    }
 }
 
 /// A struct of attributes. `at` is a position in [`Attrs::names`].
@@ -72,6 +96,7 @@ pub(crate) trait Attrs {
     fn choices(&self, at: usize) -> &'static [&'static str];
     fn get(&self, at: usize) -> Value;
     fn is_default(&self, at: usize) -> bool;
+    fn is_listed(&self, name: &str, allowed: &[Value]) -> bool;
     /// `null` restores the default.
     fn set(&mut self, at: usize, value: &Value) -> Result<(), String>;
 }
@@ -113,6 +138,12 @@ macro_rules! attrs {
             fn is_default(&self, at: usize) -> bool {
                 let tests: &[fn(&Self) -> bool] = &[$(|attrs| attrs.$field == Self::default().$field),*];
                 tests[at](self)
+            }
+            fn is_listed(&self, name: &str, _allowed: &[serde_json::Value]) -> bool {
+                match name {
+                    $(stringify!($field) => $crate::ops::attrs::AttrValue::is_listed(&self.$field, _allowed),)*
+                    _ => false,
+                }
             }
             fn set(&mut self, at: usize, value: &serde_json::Value) -> Result<(), String> {
                 type Setter = fn(&mut $name, &serde_json::Value) -> Result<(), String>;

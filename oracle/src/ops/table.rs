@@ -261,6 +261,11 @@ impl Op {
         self.attr_position(name).is_some_and(|at| self.attrs().is_default(at))
     }
 
+    /// A quick test that is enough for a support to allow the attribute.
+    pub(crate) fn attr_is_listed(&self, name: &str, allowed: &[Value]) -> bool {
+        self.attrs().is_listed(name, allowed)
+    }
+
     /// Every value of an attribute that is a keyword or a flag; none for any other.
     pub fn attr_choices(&self, name: &str) -> Vec<Value> {
         let choices = self.attr_position(name).map_or(&[][..], |at| self.attrs().choices(at));

@@ -1,5 +1,6 @@
 //! The reference's answer to one case, and its verdicts on others.
 
+use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use super::compare::{compare, wide_values};
@@ -28,7 +29,7 @@ pub struct Judge<'a> {
     pub(super) case: &'a Case,
     arithmetic: Arithmetic,
     /// Empty if the shapes or attributes are invalid.
-    specs: Vec<Spec>,
+    specs: Cow<'a, [Spec]>,
     /// Made in haste: it is enough to pass most right answers.
     first: Result<Evaluation, Invalid>,
     /// Made without haste when it is needed, if that makes a difference.
@@ -38,14 +39,20 @@ pub struct Judge<'a> {
 impl<'a> Judge<'a> {
     /// Evaluates the reference on `case`.
     pub fn new(case: &'a Case, arithmetic: &Arithmetic) -> Self {
-        let (specs, first) = match case.specs() {
-            Ok(specs) => {
-                let first = evaluate(case, &specs, arithmetic, &Choices { hasty: true, ..Choices::default() });
-                (specs, first)
-            }
-            Err(invalid) => (Vec::new(), Err(invalid)),
-        };
-        Self { case, arithmetic: *arithmetic, specs, first, thorough: OnceLock::new() }
+        Self::of(case, case.specs().map(Cow::Owned), arithmetic)
+    }
+
+    /// The same, for a caller that has the case's [`Case::specs`].
+    #[doc(hidden)]
+    pub fn with_specs(case: &'a Case, specs: &'a [Spec], arithmetic: &Arithmetic) -> Self {
+        Self::of(case, Ok(specs.into()), arithmetic)
+    }
+
+    #[inline]
+    fn of(case: &'a Case, specs: Result<Cow<'a, [Spec]>, Invalid>, arithmetic: &Arithmetic) -> Self {
+        let hasty = Choices { hasty: true, ..Choices::default() };
+        let first = specs.as_ref().map_err(Invalid::clone).and_then(|specs| evaluate(case, specs, arithmetic, &hasty));
+        Self { case, arithmetic: *arithmetic, specs: specs.unwrap_or_default(), first, thorough: OnceLock::new() }
     }
 
     /// The case must be valid.
@@ -58,11 +65,6 @@ impl<'a> Judge<'a> {
             Ok(first) if first.hastened => self.thorough.get_or_init(|| self.evaluate(&Choices::default())).as_ref(),
             first => first.as_ref(),
         }
-    }
-
-    /// The type and shape of each value, as [`Case::specs`] gives them; none if that fails.
-    pub fn specs(&self) -> &[Spec] {
-        &self.specs
     }
 
     /// Why the case must be rejected, if it must.
