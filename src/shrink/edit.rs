@@ -96,6 +96,16 @@ pub(crate) fn with_length(case: &Case, slots: &[Slot], len: usize, keep_end: boo
     case
 }
 
+/// The elements of the largest input of [`with_length`], with an empty axis counted as 1.
+pub(crate) fn largest_input(case: &Case, slots: &[Slot], len: usize) -> usize {
+    let elements = |input: usize| {
+        let lengths = case.inputs[input].tensor.shape().iter().enumerate();
+        let changed = lengths.map(|(axis, &old)| if slots.contains(&Slot::Axis { input, axis }) { len } else { old });
+        changed.fold(1, |count: usize, len| count.saturating_mul(len.max(1)))
+    };
+    (0..case.inputs.len()).map(elements).max().unwrap_or(0)
+}
+
 pub(crate) fn set_entry(op: &mut Op, attr: &str, at: usize, value: Value) {
     if let Some(mut items) = entries(op, attr).filter(|items| at < items.len()) {
         items[at] = value;
@@ -223,12 +233,17 @@ fn fit_reshape(case: &mut Case, position: usize) -> Option<()> {
 
 /// Mends what follows from an edit: channels, reshapes, indices and the upstream gradient. `None` if the case is invalid all the same.
 pub(crate) fn refit(case: Case) -> Option<Case> {
+    refit_within(case, usize::MAX)
+}
+
+/// The same, and `None` too if a tensor has over `most` elements. That is seen before an upstream gradient is made.
+pub(crate) fn refit_within(case: Case, most: usize) -> Option<Case> {
     let mut case = pruned(case);
     let upstream = case.upstream.take();
     for position in 0..case.nodes.len() {
         fit_channels(&mut case, position).or_else(|| fit_reshape(&mut case, position));
     }
-    let specs = case.specs().ok()?;
+    let specs = case.specs().ok().filter(|specs| specs.iter().all(|spec| spec.elements() <= most))?;
     for (input, lengths) in case.nodes.iter().filter_map(|node| index_limits(&case, &specs, node)).collect::<Vec<_>>() {
         let tensor = &case.inputs[input].tensor;
         let inside = |at: usize| match (tensor.get(at), lengths[at % lengths.len()] as f64) {

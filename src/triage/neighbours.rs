@@ -32,12 +32,22 @@ impl<'a> Neighbours<'a> {
         let from_fresh = self.centre.nodes.len() == 1 && self.rng.u8(..4) == 0;
         let mut case = if from_fresh { self.restyled()? } else { self.centre.clone() };
         for _ in 0..self.rng.usize(usize::from(!from_fresh)..=3) {
-            case = (0..4).find_map(|_| edit::refit(self.edit(&case)?).filter(|edited| *edited != case))?;
+            case = (0..4).find_map(|_| {
+                self.edit(&case).and_then(|edited| self.refit(edited)).filter(|edited| *edited != case)
+            })?;
         }
         let refill = self.rng.u8(..10) < if self.needs_its_data { 2 } else { 9 };
         let case = if refill { edit::refilled(&case, &mut self.rng) } else { case };
-        let small = case.specs().ok()?.iter().all(|spec| spec.elements() <= 4096.max(4 * self.centre.input_elements()));
-        (small && case.nodes.len() == self.centre.nodes.len()).then_some(case)
+        (case.nodes.len() == self.centre.nodes.len()).then_some(case)
+    }
+
+    /// The most elements in any tensor of a neighbour.
+    fn most_elements(&self) -> usize {
+        4096.max(4 * self.centre.input_elements())
+    }
+
+    fn refit(&self, case: Case) -> Option<Case> {
+        edit::refit_within(case, self.most_elements())
     }
 
     fn draw_fresh(&mut self) -> Option<Case> {
@@ -51,7 +61,7 @@ impl<'a> Neighbours<'a> {
         let dtype = self.centre.inputs.iter().map(|input| input.tensor.dtype()).find(|dtype| dtype.is_float())?;
         case.inputs.iter_mut().for_each(|input| input.grad = input.tensor.dtype().is_float());
         case.upstream = self.centre.upstream.clone();
-        edit::refit(edit::with_dtype(&case, dtype))
+        self.refit(edit::with_dtype(&case, dtype))
     }
 
     fn edit(&mut self, case: &Case) -> Option<Case> {
@@ -67,7 +77,9 @@ impl<'a> Neighbours<'a> {
                         .chain(far)
                         .collect::<Vec<_>>(),
                 )?;
-                Some(edit::with_length(case, &slots, len, false))
+                // Many axes may grow at once, so the size is known before any data is made.
+                (edit::largest_input(case, &slots, len) <= self.most_elements())
+                    .then(|| edit::with_length(case, &slots, len, false))
             }
             5..=10 => self.edit_attr(case),
             11 => Some(edit::with_dtype(case, *self.rng.choice(DType::FLOATS)?)),
@@ -161,4 +173,20 @@ fn in_style_of(model: &Op, op: &Op) -> Op {
         |attr: &&&str| !model.attr_choices(attr).is_empty() || model.attr(attr).is_some_and(|value| value.is_f64());
     let styled = model.attr_names().iter().filter(is_style).filter_map(|&attr| Some((attr, model.attr(attr)?)));
     styled.fold(op.clone(), |op, (attr, value)| with_attr(&op, attr, value))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Input, Node, Tensor};
+
+    #[test]
+    fn neighbours_stay_small_where_many_axes_can_grow_at_once() {
+        let ones = Tensor::new(&[1; 8], vec![1f32]);
+        let node = Node::new("y", Op::named("add").unwrap(), &[0, 0]);
+        let centre = Case::new(vec![Input::new("x", ones.clone(), true)], vec![node], Some(ones));
+        let mut neighbours = Neighbours::new(&centre, 0, &Support::everything(), false);
+        let sizes: Vec<usize> = (0..2000).filter_map(|_| Some(neighbours.draw()?.inputs[0].tensor.len())).collect();
+        assert!(sizes.len() > 1000 && (256..=4096).contains(sizes.iter().max().unwrap()), "{:?}", sizes.iter().max());
+    }
 }
