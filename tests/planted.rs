@@ -40,6 +40,16 @@ fn a_fault_gives_few_findings_and_shrinks_to_the_fewest_elements() {
 }
 
 #[test]
+fn a_fault_with_many_faces_gives_few_findings() {
+    // One is slight, and shows in several classes. The other is wrong on most cases.
+    for name in ["resize-near-ratio", "resize-backward-swapped"] {
+        let fault = faults().iter().find(|fault| fault.name == name).unwrap();
+        let counts = [0, 1].map(|seed| search::findings(fault, seed, 2_000).len());
+        assert!(counts.iter().all(|count| (1..=3).contains(count)), "{name} gave {counts:?} findings");
+    }
+}
+
+#[test]
 fn five_faults_at_once_are_reported_apart() {
     let report = Campaign::new().implementation(Implementation::new(five_faults)).seed(0).cases(2_000).run().unwrap();
     let mut found: Vec<_> = report.findings.iter().map(|finding| (finding.op.as_str(), finding.class)).collect();

@@ -6,16 +6,15 @@
 use super::Triage;
 use super::cause::{Cause, Condition, Profile, profile};
 use super::examine::{Diagnosis, Examiner};
-use super::joining::shared_triggers;
 use super::survey::Survey;
 use crate::ops::ResizeMode;
 use crate::{Class, Feature};
 
 const DRAWN: usize = 6000;
-const RUN: usize = 80;
+const RUN: usize = 160;
 /// So many findings with one op and symptom stand apart whatever the survey says, unless they share a trigger.
 const UNQUESTIONED: usize = 2;
-/// The fault is broad if so many of the cases that no finding explains fail too.
+/// The fault is broad if the cases that no finding explains fail at this share of the rate of those that one does.
 const UNEXPLAINED: f64 = 0.25;
 /// Where this share of all cases fails, a further cause must be clear to stand apart.
 const MOSTLY: f64 = 0.45;
@@ -26,16 +25,25 @@ pub(super) fn picks(facts: &Profile) -> bool {
     facts.iter().any(|(_, facts)| facts.get(Feature::Mode) == Some(ResizeMode::Nearest as usize))
 }
 
-/// What two causes have in common, unless their modes set them apart.
+/// The conditions of either cause that the other's minimal case meets too, unless their modes set them apart.
 fn in_common(old: (&Cause, &Profile), new: (&Cause, &Profile)) -> Option<Cause> {
-    let names_mode = |cause: &Cause| cause.conditions.iter().any(|condition| condition.feature == Feature::Mode);
-    let shared = |own: &Condition| {
-        let theirs = new.0.conditions.iter().find(|theirs| theirs.feature == own.feature)?;
-        (own.values & theirs.values != 0).then_some(Condition { values: own.values | theirs.values, ..*own })
+    let named = |cause: &Cause, feature| cause.conditions.iter().copied().find(|each| each.feature == feature);
+    let shared = |&feature: &Feature| match (named(old.0, feature), named(new.0, feature)) {
+        (Some(a), Some(b)) => (a.values & b.values != 0).then_some(Condition { values: a.values | b.values, ..a }),
+        (Some(only), None) => Some(only).filter(|only| only.is_trigger() && only.holds_in(new.1)),
+        (None, Some(only)) => Some(only).filter(|only| only.is_trigger() && only.holds_in(old.1)),
+        (None, None) => None,
     };
-    let conditions = old.0.conditions.iter().filter_map(shared).collect();
+    let names_mode = |cause| named(cause, Feature::Mode).is_some();
     (picks(old.1) == picks(new.1) || !names_mode(old.0) || !names_mode(new.0))
-        .then(|| Cause { conditions, ..old.0.clone() })
+        .then(|| Cause { conditions: Feature::ALL.iter().filter_map(shared).collect(), ..old.0.clone() })
+}
+
+/// The share of the cases in a region that fail; 0 if too few do to tell.
+fn rate(survey: &mut Survey, examiner: &mut Examiner, region: impl Fn(&Profile) -> bool) -> f64 {
+    let samples = survey.sample(examiner, RUN, region);
+    let failed = samples.iter().filter(|sample| sample.1).count();
+    if failed < LEAST_FAILURES { 0.0 } else { failed as f64 / samples.len() as f64 }
 }
 
 impl Triage {
@@ -47,31 +55,32 @@ impl Triage {
             .filter(|&((_, at), old)| at == 0 && alike(&old.signature))
             .map(|((finding, _), old)| (finding, &old.signature))
             .collect();
-        let is_doubted = |old: &Cause| earlier.len() >= UNQUESTIONED || shared_triggers(old, &new.cause) > 0;
+        let facts = profile(&new.case);
+        let doubted = |&(finding, old): &(usize, &Cause)| {
+            // An accepted finding must not hide another fault, so a likelihood is not enough there.
+            let found = Some(&self.findings[finding]).filter(|found| found.known.is_none())?;
+            let common = in_common((old, &profile(&found.case.case)), (&new.cause, &facts))?;
+            let shares_trigger = common.conditions.iter().any(Condition::is_trigger);
+            (earlier.len() >= UNQUESTIONED || shares_trigger).then_some((finding, common))
+        };
+        let doubted: Vec<(usize, Cause)> = earlier.iter().filter_map(doubted).collect();
         let has_answer =
             matches!(new.cause.symptom.class, Class::Value | Class::Gradient | Class::Shape | Class::Nonfinite);
-        if !has_answer || !earlier.iter().any(|old| is_doubted(old.1)) {
+        if !has_answer || doubted.is_empty() {
             return None;
         }
-        let mut survey = Survey::new(&examiner.instance.info.support, new.cause.op, &new.cause.symptom, DRAWN);
+        let survey = &mut Survey::new(&examiner.instance.info.support, new.cause.op, &new.cause.symptom, DRAWN);
         examiner.renew_budget();
-        let mut fails_often = |share: f64, region: &dyn Fn(&Profile) -> bool| {
-            let samples = survey.sample(examiner, RUN, region);
-            let failed = samples.iter().filter(|sample| sample.1).count();
-            failed >= LEAST_FAILURES && failed as f64 >= share * samples.len() as f64
-        };
-        let facts = profile(&new.case);
         let is_explained = |facts: &Profile| new.cause.covers(facts) || earlier.iter().any(|old| old.1.covers(facts));
         let is_weak = !new.is_clear() && earlier.len() >= UNQUESTIONED;
-        let holds_it = |&&(finding, old): &&(usize, &Cause)| {
-            let found = &self.findings[finding];
-            // An accepted finding must not hide another fault, so a likelihood is not enough there.
-            let common = in_common((old, &profile(&found.case.case)), (&new.cause, &facts));
-            let Some(common) = common.filter(|_| found.known.is_none() && is_doubted(old)) else { return false };
+        let holds_it = |(_, common): &&(usize, Cause)| {
             let around = |other: &Profile| common.covers(other) && picks(other) == picks(&facts);
-            fails_often(UNEXPLAINED, &|other| around(other) && !is_explained(other))
-                || (is_weak && fails_often(MOSTLY, &around))
+            let unexplained = rate(survey, examiner, |other| around(other) && !is_explained(other));
+            // A slight fault fails few ordinary cases even where its conditions hold.
+            let mut usual = || Some(rate(survey, examiner, |other| around(other) && is_explained(other)));
+            (unexplained > 0.0 && unexplained >= UNEXPLAINED * usual().filter(|&usual| usual > 0.0).unwrap_or(1.0))
+                || (is_weak && rate(survey, examiner, around) >= MOSTLY)
         };
-        earlier.iter().find(holds_it).map(|&(finding, _)| finding)
+        doubted.iter().find(holds_it).map(|&(finding, _)| finding)
     }
 }

@@ -72,6 +72,16 @@ impl Condition {
             .is_some_and(|value| self.values >> value & 1 == 1)
     }
 
+    /// Whether some node meets it.
+    pub fn holds_in(&self, profile: &Profile) -> bool {
+        profile.iter().any(|(_, facts)| self.holds(facts))
+    }
+
+    /// Whether it says something of the code at fault. Many faults have a mode or a dtype in common.
+    pub fn is_trigger(&self) -> bool {
+        !self.is_incidental() && !matches!(self.feature, Feature::Mode | Feature::DType)
+    }
+
     /// Whether it only gives a fault room to show, as a size or an absence does, and names no trigger.
     pub fn is_incidental(&self) -> bool {
         match self.feature.aspect() {

@@ -1,7 +1,7 @@
 //! When two causes are one fault.
 
 use super::broad::picks;
-use super::cause::{Cause, Condition, Profile, Symptom, profile};
+use super::cause::{Cause, Condition, Profile, profile};
 use super::examine::{Diagnosis, Examiner};
 use super::{Evidence, Triage};
 use crate::shrink::moves::with_attr;
@@ -21,15 +21,13 @@ pub(super) fn are_siblings(a: &str, b: &str) -> bool {
     SIBLINGS.iter().any(|ops| ops.contains(&a) && ops.contains(&b))
 }
 
-/// The triggers that both have. Many faults have a mode or a dtype in common, so those do not count.
+/// The triggers that both have.
 pub(super) fn shared_triggers(a: &Cause, b: &Cause) -> usize {
-    let triggers = a
-        .conditions
-        .iter()
-        .filter(|own| !own.is_incidental() && !matches!(own.feature, Feature::Mode | Feature::DType));
-    triggers
-        .filter(|own| b.conditions.iter().any(|other| other.feature == own.feature && other.values & own.values != 0))
-        .count()
+    let in_both = |own: &&Condition| {
+        own.is_trigger()
+            && b.conditions.iter().any(|other| other.feature == own.feature && other.values & own.values != 0)
+    };
+    a.conditions.iter().filter(in_both).count()
 }
 
 /// A fault at the edge of a vector or a tile shows under many conditions, all from the same size on.
@@ -49,11 +47,7 @@ pub(super) fn need_the_same_size(a: &Cause, b: &Cause) -> bool {
 fn may_reach(cause: &Cause, facts: &Profile) -> bool {
     let is_one_transform =
         |condition: &&Condition| condition.feature == Feature::Coordinates && condition.values.count_ones() == 1;
-    cause
-        .conditions
-        .iter()
-        .filter(is_one_transform)
-        .all(|condition| facts.iter().any(|(_, facts)| condition.holds(facts)))
+    cause.conditions.iter().filter(is_one_transform).all(|condition| condition.holds_in(facts))
 }
 
 /// Whether its trigger is there in a case.
@@ -77,7 +71,7 @@ impl Triage {
         self.same_fault(examiner, new)
             .or_else(|| self.same_answer(examiner, new))
             .or_else(|| self.same_code(new))
-            .or_else(|| self.behind_nonfinite(new))
+            .or_else(|| self.behind_plainer(new))
             .or_else(|| self.broad_fault(examiner, new))
     }
 
@@ -133,20 +127,27 @@ impl Triage {
         related.or_else(reached).map(|&(finding, ..)| finding)
     }
 
-    /// Wrong weights now and then sum to zero. This is a finding of wrong values in the same pass that is
-    /// triggered where finite data gives a NaN for no clear cause.
-    fn behind_nonfinite(&self, new: &Diagnosis) -> Option<usize> {
+    /// Wrong weights now and then sum to zero, or miss the bound of the gradient alone. This is a finding of plainly
+    /// wrong values that is triggered where finite data gives such a NaN or gradient for no clear cause.
+    fn behind_plainer(&self, new: &Diagnosis) -> Option<usize> {
         let is_finite =
             new.case.inputs.iter().map(|input| &input.tensor).chain(&new.case.upstream).all(Tensor::is_finite);
-        let wrong = new
-            .fault
-            .mismatch
-            .as_ref()
-            .filter(|_| new.fault.class == Class::Nonfinite && is_finite && !new.is_clear())?;
-        let (class, facts) =
-            (if wrong.gradient_of.is_some() { Class::Gradient } else { Class::Value }, profile(&new.case));
-        let (finding, _) = self.covering(&Symptom::of_class(class), &facts)?;
-        self.findings[finding].known.is_none().then_some(finding)
+        let wrong = new.fault.mismatch.as_ref().filter(|_| is_finite && !new.is_clear())?;
+        let facts = profile(&new.case);
+        let explains = |old: &Cause| match (new.fault.class, old.symptom.class) {
+            (Class::Nonfinite, Class::Value | Class::Gradient) => {
+                wrong.gradient_of.is_some() == (old.symptom.class == Class::Gradient)
+                    && (old.covers(&facts) || old.conditions.iter().all(Condition::is_incidental))
+            }
+            (Class::Gradient, Class::Value) => !new.precise && shared_triggers(old, &new.cause) > 0,
+            _ => false,
+        };
+        let is_open = |finding: usize, old: &Cause| self.findings[finding].known.is_none() && !old.stateful;
+        let in_op = self.causes().map(|((finding, _), old)| (finding, &old.signature));
+        in_op
+            .filter(|(_, old)| old.op == new.cause.op)
+            .find(|&(finding, old)| is_open(finding, old) && explains(old))
+            .map(|found| found.0)
     }
 
     /// A finding that covers this case once one keyword is changed, where that changes neither the right value

@@ -193,11 +193,12 @@ impl Triage {
                 return Some(self.count((finding, cause)));
             }
         }
-        if !fresh && !matches!(symptom.class, Class::Crash | Class::Timeout) {
+        let same = self.owner(examiner, &diagnosis);
+        let is_news = same.is_none() && self.reason(&diagnosis).is_none();
+        if is_news && !fresh && !matches!(symptom.class, Class::Crash | Class::Timeout) {
             examiner.restart();
             examiner.repeats(&diagnosis.case, &diagnosis.fault).then_some(())?;
         }
-        let same = self.owner(examiner, &diagnosis);
         Some(self.record(examiner, number, diagnosis, same))
     }
 
