@@ -4,7 +4,7 @@
 #[path = "../benches/power/search.rs"]
 mod search;
 
-use opdiff::{Campaign, Class, Implementation};
+use opdiff::{Answer, Backend, Campaign, Case, Class, DType, Failure, Implementation, Info, Op, Support};
 use opdiff_planted::{faults, five_faults};
 
 #[test]
@@ -44,7 +44,7 @@ fn a_fault_with_many_faces_gives_few_findings() {
     // One is slight, and shows in several classes. The other is wrong on most cases.
     for name in ["resize-near-ratio", "resize-backward-swapped"] {
         let fault = faults().iter().find(|fault| fault.name == name).unwrap();
-        let counts = [0, 1].map(|seed| search::findings(fault, seed, 2_000).len());
+        let counts = [0, 1, 2].map(|seed| search::findings(fault, seed, 2_000).len());
         assert!(counts.iter().all(|count| (1..=3).contains(count)), "{name} gave {counts:?} findings");
     }
 }
@@ -62,4 +62,29 @@ fn five_faults_at_once_are_reported_apart() {
         ("resize", Class::Nonfinite),
     ];
     assert_eq!(found, expected, "{:#?}", report.findings.iter().map(|finding| &finding.signature).collect::<Vec<_>>());
+}
+
+/// Fails wherever the result of a `cumsum` is used, in words that depend on the user.
+struct Spoiling;
+
+impl Backend for Spoiling {
+    fn info(&self) -> Info {
+        let ops = ["cumsum", "softmax", "mean", "pad", "concat", "mul"];
+        Info::new("spoiling", "1", Support::of(&ops, &[DType::F32], false))
+    }
+
+    fn run(&mut self, case: &Case) -> Result<Answer, Failure> {
+        let is_spoilt = |&arg: &usize| case.producer(arg).is_some_and(|node| matches!(node.op, Op::Cumsum(_)));
+        match case.nodes.iter().find(|node| node.args.iter().any(is_spoilt)) {
+            Some(user) => Err(Failure::error(format!("{} cannot take this operand", user.op.name()))),
+            None => opdiff_scalar::Scalar.run(case),
+        }
+    }
+}
+
+#[test]
+fn a_result_that_fails_each_of_its_users_is_one_finding() {
+    let report = Campaign::new().implementation(Implementation::new(|| Spoiling)).seed(0).cases(2_000).run().unwrap();
+    let found: Vec<_> = report.findings.iter().map(|finding| finding.signature.as_str()).collect();
+    assert!(matches!(found[..], [only] if only.starts_with("cumsum error when consumed")), "{found:#?}");
 }

@@ -8,9 +8,9 @@ use super::learn::{self, Learnt, Sample};
 use super::neighbours::Neighbours;
 use super::survey::Survey;
 use crate::implementation::Instance;
-use crate::ops::ResizeMode;
+use crate::ops::{Concat, ResizeMode};
 use crate::shrink::{Step, edit, fingerprint, shrink};
-use crate::{Aspect, Case, Class, Family, Fault, Feature, Op, Verdict};
+use crate::{Aspect, Case, Class, Family, Fault, Feature, Node, Op, Verdict};
 
 /// What one shrink or one search for conditions may spend. A run costs 1.
 const BUDGET: f64 = 4000.0;
@@ -91,6 +91,11 @@ impl<'a> Examiner<'a> {
     /// Special data can make a wrong value show only as a NaN, or only in the gradient, and a wrong shape
     /// makes the backward pass fail. A plainer case shows such a fault for what it is.
     pub fn plainer(&mut self, case: &Case, fault: &Fault) -> Option<(Case, Fault)> {
+        if fault.class == Class::Error
+            && let Some(found) = self.spoilt_result(case)
+        {
+            return Some(found);
+        }
         let refilled = || edit::refilled(case, &mut fastrand::Rng::with_seed(0));
         let (plain, classes): (Case, &[Class]) = match fault.class {
             Class::Nonfinite => (refilled(), &[Class::Value, Class::Gradient]),
@@ -102,6 +107,22 @@ impl<'a> Examiner<'a> {
         };
         let fault = self.check(&plain).fault().filter(|fault| classes.contains(&fault.class))?;
         Some((plain, fault))
+    }
+
+    /// A node whose shape is inferred wrongly makes each kind of user fail in other words. This is a case in which
+    /// such a node's only user is a plain copy, and that fails too.
+    fn spoilt_result(&mut self, case: &Case) -> Option<(Case, Fault)> {
+        let (last, specs) = (case.nodes.len().checked_sub(1)?, case.specs().ok()?);
+        (0..last).filter(|&position| !case.nodes[position].op.is_view()).find_map(|position| {
+            let (value, mut copy) = (case.inputs.len() + position, Concat::default());
+            copy.axis = specs[value].rank().checked_sub(1)? as i64;
+            let is_copied = position + 1 == last && matches!(case.nodes[last].op, Op::Concat(_));
+            let mut nodes = (!is_copied).then(|| case.nodes[..=position].to_vec())?;
+            nodes.push(Node::new(case.nodes[last].name.clone(), Op::Concat(copy), &[value]));
+            let copied = edit::refit(Case::new(case.inputs.clone(), nodes, None))?;
+            let fault = self.check(&copied).fault().filter(|fault| fault.class == Class::Error)?;
+            self.first_wrong_node(&copied).is_none().then_some((copied, fault))
+        })
     }
 
     /// Shrinks while `fails` gives the same symptom, and stays clear of the causes in `avoided`.

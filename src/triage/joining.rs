@@ -97,9 +97,8 @@ impl Triage {
                     let wider = new.cause.covers(&profile(&found.case.case));
                     // Within a cause that explains its failures, nothing else can be told apart.
                     let within = if old.covers(&facts) { precise && !is_news } else { is_triggered(old, &facts) };
-                    wider
-                        || within
-                        || (!is_news && (need_the_same_size(old, &new.cause) || shared_triggers(old, &new.cause) > 2))
+                    let alike = shared_triggers(old, &new.cause) >= if new.is_clear() { 3 } else { 2 };
+                    wider || within || (!is_news && (alike || need_the_same_size(old, &new.cause)))
                 }
                 _ => false,
             }
