@@ -20,7 +20,7 @@ _REFUSAL = re.compile(
     "NOT_IMPLEMENTED|only supports|not supported|Only 4-D or 5-D|exclude_outside can be set|Pad reflect"
     "|Pad should be smaller than kernel|Scale value should be greater than 0"
     "|inconsistent with input spatial dimensions|mode to pad dimension with a value of 0"
-    "|with zero effective input extent"
+    "|with zero effective input extent|Only N can be zero|invalid channel count"
 )
 
 # Interpolation has kernels for images and volumes: in rank 4 with the channels first or last.
