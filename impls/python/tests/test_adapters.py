@@ -99,6 +99,11 @@ def test_a_refusal_is_not_an_error(worker):
     assert "error" in worker.ask(stored("invalid/index-past-the-end.json"))
 
 
+def test_pooling_without_channels_is_done_or_refused(worker):
+    pooling = node("y", "avg_pool", "x", kernel_shape=[1, 1, 1])
+    assert "error" not in worker.ask(case([tensor("x", [], shape=[1, 0, 1, 1, 1])], pooling))
+
+
 def test_a_test_takes_no_name_that_is_code(worker):
     hostile = case([tensor("x = 1; import os #", [1])], node("y", "add", "x = 1; import os #", "x = 1; import os #"))
     plan = {"case": hostile, "about": [], "checks": [], "totals": [], "any_nonfinite": False}

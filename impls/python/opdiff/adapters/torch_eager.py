@@ -17,6 +17,7 @@ from .torch_support import support
 # The messages with which it turns down something on purpose.
 _REFUSAL = re.compile(
     "not implemented for|[Nn]ot supported|does not support|optional 0 dim batch size|non-zero size for non-batch"
+    "|non-batch dimensions to have positive length"
 )
 
 
