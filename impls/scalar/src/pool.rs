@@ -65,7 +65,9 @@ fn pool(x: &Tensor, axes: &[Vec<Window>], fold: fn(Vec<usize>) -> Fold) -> Resul
     let mut divisors = vec![1; images];
     for (windows, len) in axes.iter().zip(&x.shape()[2..]) {
         divisors = divisors.iter().flat_map(|outer| windows.iter().map(move |inner| outer * inner.divisor)).collect();
-        for (out, source) in std::mem::take(&mut links) {
+        // A list that grew by doubling would be the largest thing in a long run.
+        let room = links.len() * windows.iter().map(|window| window.reads.len()).sum::<usize>();
+        for (out, source) in std::mem::replace(&mut links, Vec::with_capacity(room)) {
             for (step, window) in windows.iter().enumerate() {
                 let link = |read| (out * windows.len() + step, Source { at: source.at * len + read, ..source });
                 links.extend(window.reads.iter().map(link));
