@@ -9,6 +9,7 @@ mod findings;
 mod hostile;
 mod known;
 mod merge;
+mod released;
 mod reports;
 #[cfg(unix)]
 mod stops;
