@@ -115,6 +115,13 @@ impl Instance {
             Verdict::Pass(_) if judge.invalid().is_some_and(|invalid| invalid.over_limit) => {
                 Verdict::Unsupported("a case over the limits".into())
             }
+            Verdict::Pass(tally) => match outcome.as_ref().ok().and_then(|answer| judge.wrong_dtype(answer)) {
+                Some(mut fault) => {
+                    fault.tally = tally;
+                    Verdict::Fail(fault)
+                }
+                None => Verdict::Pass(tally),
+            },
             Verdict::Fail(fault) if fault.class == Class::Error && judge.has_doubtful_length() => {
                 self.length_tie(case).unwrap_or(Verdict::Fail(fault))
             }

@@ -114,12 +114,14 @@ pub struct Answer {
     pub output: Tensor,
     /// The gradient of each input, by position. Empty for a case that is forward only.
     pub grads: Vec<Option<Tensor>>,
+    /// Whether the output came as a worker's digits, which have no dtype of their own.
+    pub(crate) is_untyped: bool,
 }
 
 impl Answer {
     /// An answer of these parts.
     pub fn new(output: Tensor, grads: Vec<Option<Tensor>>) -> Self {
-        Self { output, grads }
+        Self { output, grads, is_untyped: false }
     }
 }
 

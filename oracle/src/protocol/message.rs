@@ -8,7 +8,7 @@ use crate::file::tensors::{Elements, push};
 use crate::file::{read, write};
 use crate::names::excerpt;
 use crate::standalone::TestPlan;
-use crate::{Answer, Case, Failure, MAX_BYTES, Spec, VERSION};
+use crate::{Answer, Case, DType, Failure, MAX_BYTES, Spec, VERSION};
 
 /// Where the elements of a message's tensors are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,7 +109,19 @@ pub fn read_answer(input: &mut impl BufRead, case: &Case, log: Log) -> Result<Re
     }
     // With a payload, the mistake may be in its length.
     let mistake = if payload.is_some() { ReadError::Nonsense } else { ReadError::Malformed };
-    read::answer(&object, case, payload.as_deref()).map(Ok).map_err(mistake)
+    read::answer(&object, case, payload.as_deref()).map(|answer| Ok(typed(answer, &object))).map_err(mistake)
+}
+
+/// An output in digits takes the float dtype that is stated beside them, so that a wrong one shows.
+fn typed(mut answer: Answer, message: &Object) -> Answer {
+    let output = message.raw("output").and_then(|text| Object::parse(text).ok());
+    if let Some(output) = output.filter(|output| output.raw("data").is_some()) {
+        match output.optional::<DType>("dtype") {
+            Ok(Some(dtype)) if dtype.is_float() => answer.output = answer.output.cast(dtype),
+            _ => answer.is_untyped = true,
+        }
+    }
+    answer
 }
 
 /// The start of a string, or of any other JSON value as it was written.

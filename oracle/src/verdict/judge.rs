@@ -231,6 +231,16 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// The fault of an output that has another dtype than the case gives it. One integer type may stand for another.
+    ///
+    /// It is no part of [`Judge::verdict`], which also takes values that are more exact than their dtype.
+    #[doc(hidden)]
+    pub fn wrong_dtype(&self, answer: &Answer) -> Option<Fault> {
+        let (right, got) = (self.specs.last()?.dtype, answer.output.dtype());
+        (right != got && (right.is_float() || got.is_float()) && !answer.is_untyped)
+            .then(|| Fault::new(Class::DType, format!("the output should have dtype {right}, got {got}")))
+    }
+
     /// A fault that was found against all sides at once, with the right value in place of their middle.
     fn anchored(&self, expected: &Evaluation, mut fault: Fault) -> Fault {
         if let Some(mismatch) = &mut fault.mismatch {

@@ -39,6 +39,8 @@ keywords! {
         AcceptedInvalid = "accepted-invalid",
         /// The same case gives answers on both sides of the bound.
         Flaky = "flaky",
+        /// The output has the right values in the wrong dtype.
+        DType = "dtype",
     }
 }
 
