@@ -51,6 +51,14 @@ impl Planted {
         })
     }
 
+    /// The ops that hold its fault; none for a sound variant.
+    pub fn ops(&self) -> Vec<&'static str> {
+        match self.kind {
+            Kind::Faulty(fault) => fault.ops.split(' ').collect(),
+            Kind::Sound(_) => Vec::new(),
+        }
+    }
+
     /// Whether its fault is to accept what it must reject, so that no valid case shows it.
     pub fn needs_invalid_cases(&self) -> bool {
         matches!(self.kind, Kind::Faulty(Fault { flaw: Flaw::Accepts(_), .. }))
@@ -80,9 +88,14 @@ pub const FIVE_FAULTS: [&str; 5] = [
 
 /// One kernel with the five independent faults of [`FIVE_FAULTS`].
 pub fn five_faults() -> Box<dyn Backend> {
-    let chosen = faults().iter().filter_map(|planted| match planted.kind {
-        Kind::Faulty(fault) if FIVE_FAULTS.contains(&planted.name) => Some(fault),
-        _ => None,
+    together("five-at-once", faults().iter().filter(|planted| FIVE_FAULTS.contains(&planted.name)))
+}
+
+/// One kernel with all these faults, which calls itself `planted:NAME`.
+pub fn together<'a>(name: &'static str, faults: impl IntoIterator<Item = &'a Planted>) -> Box<dyn Backend> {
+    let chosen = faults.into_iter().filter_map(|planted| match planted.kind {
+        Kind::Faulty(fault) => Some(fault),
+        Kind::Sound(_) => None,
     });
-    Box::new(Subject::faulty("five-at-once", chosen.collect()))
+    Box::new(Subject::faulty(name, chosen.collect()))
 }
