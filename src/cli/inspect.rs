@@ -77,15 +77,23 @@ pub(super) struct Explain {
     /// Explain the gradient of this input, not the output
     #[arg(long, value_name = "INPUT")]
     grad: Option<String>,
+    /// Explain this node's value, such as another output
+    #[arg(long, value_name = "NAME", conflicts_with = "grad")]
+    node: Option<String>,
 }
 
 impl Explain {
     pub fn execute(self) -> Result<Status, Error> {
         let case = CaseFile::read(&self.path)?.case;
         let specs = case.specs().map_err(|invalid| BadFile::new(&self.path, invalid))?;
-        let input = case.inputs.iter().position(|input| Some(&*input.name) == self.grad.as_deref());
-        let index = self.index.unwrap_or_else(|| vec![0; specs[input.unwrap_or(specs.len() - 1)].rank()]);
-        let lines = Judge::new(&case, &Arithmetic::default()).explain(self.grad.as_deref(), &index);
+        let named =
+            (0..specs.len()).find(|&value| Some(case.name(value)) == self.grad.as_deref().or(self.node.as_deref()));
+        let index = self.index.unwrap_or_else(|| vec![0; specs[named.unwrap_or(specs.len() - 1)].rank()]);
+        let judge = Judge::new(&case, &Arithmetic::default());
+        let lines = match &self.node {
+            Some(node) => judge.explain_node(node, &index),
+            None => judge.explain(self.grad.as_deref(), &index),
+        };
         let lines = lines.map_err(|cause| BadFile::new(&self.path, cause))?;
         output::print(format_args!("{case}\n\n{}", lines.join("\n"))).map(|()| Status::Clean)
     }

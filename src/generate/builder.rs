@@ -30,7 +30,7 @@ const NODE_NAMES: [&str; 5] = ["t1", "t2", "t3", "t4", "t5"];
 /// The most nodes in a generated case.
 pub(super) const MOST_NODES: usize = NODE_NAMES.len() + 1;
 
-struct Slot<'a> {
+struct Entry<'a> {
     spec: Spec,
     /// The position among the inputs, or among the nodes.
     position: usize,
@@ -61,7 +61,7 @@ pub(super) struct Builder<'a, 'b> {
     /// A value that the next op with two operands must use.
     pub partner: Option<Value>,
     has_nonfinite: bool,
-    slots: SmallVec<[Slot<'a>; 4]>,
+    entries: SmallVec<[Entry<'a>; 4]>,
     inputs: Vec<Input>,
     nodes: Vec<Node>,
 }
@@ -81,14 +81,14 @@ impl<'a, 'b> Builder<'a, 'b> {
             reuse_rate: 6,
             partner: None,
             has_nonfinite: false,
-            slots: SmallVec::new(),
+            entries: SmallVec::new(),
             inputs: Vec::with_capacity(2),
             nodes: Vec::with_capacity(1),
         }
     }
 
     pub fn spec(&self, value: Value) -> &Spec {
-        &self.slots[value].spec
+        &self.entries[value].spec
     }
 
     pub fn shape(&self, value: Value) -> Shape {
@@ -99,8 +99,14 @@ impl<'a, 'b> Builder<'a, 'b> {
         self.spec(value).dtype
     }
 
+    /// The data of a value that is an input.
+    pub fn input_data(&self, value: Value) -> Option<&Tensor> {
+        let Entry { position, rules, .. } = self.entries[value];
+        rules.is_none().then(|| &self.inputs[position].tensor)
+    }
+
     pub fn values(&self) -> usize {
-        self.slots.len()
+        self.entries.len()
     }
 
     pub fn mark(&self) -> Mark {
@@ -110,7 +116,7 @@ impl<'a, 'b> Builder<'a, 'b> {
     pub fn roll_back(&mut self, Mark(inputs, nodes): Mark) {
         self.inputs.truncate(inputs);
         self.nodes.truncate(nodes);
-        self.slots.truncate(inputs + nodes);
+        self.entries.truncate(inputs + nodes);
     }
 
     fn fits(&self, spec: &Spec) -> bool {
@@ -128,17 +134,19 @@ impl<'a, 'b> Builder<'a, 'b> {
             Role::Weight => (7, 100),
             Role::Compared if self.rules.op.family() != Family::Reduce => (12, 100),
             Role::Compared | Role::Logit => (9, 24),
+            Role::Argument => (9, 200),
             _ => (2, 60),
         };
-        let wild = spec.dtype.is_float() && spec.elements() <= most && self.wants(Feature::Nonfinite, rate);
-        let odd = wild.then(|| self.draw.pick(&[f64::NAN, f64::NAN, f64::INFINITY, f64::NEG_INFINITY]));
+        let is_nonfinite = spec.dtype.is_float() && spec.elements() <= most && self.wants(Feature::Nonfinite, rate);
+        let odd = is_nonfinite.then(|| self.draw.pick(&[f64::NAN, f64::NAN, f64::INFINITY, f64::NEG_INFINITY]));
         let style = match role {
             // A shortcut for a factor of zero loses a non-finite one.
             Role::Weight if self.has_nonfinite && self.draw.chance(60) => Style::Sparse,
-            Role::Any if self.scale == Scale::Giant => Role::Weight.style(self.draw),
-            _ => role.style(self.draw),
+            Role::Any if self.scale == Scale::Giant => data::style(Role::Weight, self.draw),
+            Role::Divisor if !spec.dtype.is_float() => Style::Divisors,
+            _ => data::style(role, self.draw),
         };
-        self.has_nonfinite |= wild;
+        self.has_nonfinite |= is_nonfinite;
         data::fill(spec, style, odd, &mut self.draw.bulk)
     }
 
@@ -149,18 +157,18 @@ impl<'a, 'b> Builder<'a, 'b> {
             Content::Drawn(role) => self.drawn(&spec, role),
             Content::Given(tensor) | Content::Tuples(tensor) => tensor,
         };
-        self.slots.push(Slot { spec, position: self.inputs.len(), rules: None });
+        self.entries.push(Entry { spec, position: self.inputs.len(), rules: None });
         self.inputs.push(Input::new(name, tensor, false));
-        Some(self.slots.len() - 1)
+        Some(self.entries.len() - 1)
     }
 
     /// Now and then, a value that exists and passes the test.
     pub fn reused(&mut self, test: impl Fn(&Spec) -> bool) -> Option<Value> {
-        if self.slots.is_empty() || !self.wants(Feature::FanOut, self.reuse_rate) {
+        if self.entries.is_empty() || !self.wants(Feature::FanOut, self.reuse_rate) {
             return None;
         }
-        let slots = &self.slots;
-        self.draw.among((0..slots.len()).filter(|&value| test(&slots[value].spec)))
+        let entries = &self.entries;
+        self.draw.among((0..entries.len()).filter(|&value| test(&entries[value].spec)))
     }
 
     /// An operand of this type and shape: a value that exists, or a new input, perhaps behind views.
@@ -180,24 +188,24 @@ impl<'a, 'b> Builder<'a, 'b> {
         if !self.fits(&spec) || self.nodes.len() == MOST_NODES {
             return None;
         }
-        self.slots.push(Slot { spec, position: self.nodes.len(), rules: Some(self.rules) });
+        self.entries.push(Entry { spec, position: self.nodes.len(), rules: Some(self.rules) });
         self.nodes.push(Node::new(*NODE_NAMES.get(self.nodes.len()).unwrap_or(&"y"), op, args));
-        Some(self.slots.len() - 1)
+        Some(self.entries.len() - 1)
     }
 
     /// Asks for the gradients of some of the inputs that can have one, and says whether there are any.
     fn track(&mut self) -> bool {
         let mut barred = 0u32;
-        for (value, slot) in self.slots.iter().enumerate().rev() {
-            let Some(rules) = slot.rules else { continue };
-            for (position, &arg) in self.nodes[slot.position].args.iter().enumerate() {
+        for (value, entry) in self.entries.iter().enumerate().rev() {
+            let Some(rules) = entry.rules else { continue };
+            for (position, &arg) in self.nodes[entry.position].args.iter().enumerate() {
                 barred |= u32::from(barred >> value & 1 == 1 || !rules.differentiates(position)) << arg;
             }
         }
-        let free = |&(value, slot): &(Value, &Slot)| {
-            slot.rules.is_none() && slot.spec.dtype.is_float() && barred >> value & 1 == 0
+        let free = |&(value, entry): &(Value, &Entry)| {
+            entry.rules.is_none() && entry.spec.dtype.is_float() && barred >> value & 1 == 0
         };
-        let free: Shape = self.slots.iter().enumerate().filter(free).map(|(_, slot)| slot.position).collect();
+        let free: Shape = self.entries.iter().enumerate().filter(free).map(|(_, entry)| entry.position).collect();
         let (sure, some) = (self.draw.below(free.len()), free.len() > 1 && self.wants(Feature::Untracked, 35));
         for (at, &input) in free.iter().enumerate() {
             self.inputs[input].grad = at == sure || !some || self.draw.chance(35);
@@ -207,20 +215,54 @@ impl<'a, 'b> Builder<'a, 'b> {
 
     /// The case whose output is the last node.
     pub fn finish(&mut self, backward: bool) -> Option<Drawn> {
-        let output = &self.slots.last()?.spec;
+        let output = &self.entries.last()?.spec;
         let output = Spec::new(output.dtype, &output.shape);
         let backward = backward && output.dtype.is_float() && self.track();
         let upstream = backward.then(|| self.drawn(&output, Role::Upstream));
         for arg in self.nodes.iter_mut().flat_map(|node| &mut node.args) {
-            let slot = &self.slots[*arg];
-            *arg = slot.position + if slot.rules.is_some() { self.inputs.len() } else { 0 };
+            let entry = &self.entries[*arg];
+            *arg = entry.position + if entry.rules.is_some() { self.inputs.len() } else { 0 };
         }
         self.nodes.last_mut()?.name = "y".into();
-        let mut specs = Vec::with_capacity(self.slots.len());
+        let mut specs = Vec::with_capacity(self.entries.len());
         for is_node in [false, true] {
-            specs
-                .extend(self.slots.iter().filter(|slot| slot.rules.is_some() == is_node).map(|slot| slot.spec.clone()));
+            specs.extend(
+                self.entries.iter().filter(|entry| entry.rules.is_some() == is_node).map(|entry| entry.spec.clone()),
+            );
         }
+        self.add_outputs(&mut specs, backward)?;
         Some(Drawn::new(Case::new(take(&mut self.inputs), take(&mut self.nodes), upstream), specs))
+    }
+
+    /// Adds the other results of the last op, and now and then makes an earlier node an output too.
+    fn add_outputs(&mut self, specs: &mut Vec<Spec>, backward: bool) -> Option<()> {
+        let last = self.nodes.len() - 1;
+        let mut outputs = Vec::new();
+        if last > 0
+            && self.generator.support.also.contains(&Feature::InnerOutput)
+            && self.wants(Feature::InnerOutput, 12)
+        {
+            outputs.push(self.draw.below(last));
+            self.nodes[outputs[0]].is_output = true;
+        }
+        if !self.nodes[last].op.is_primitive() {
+            let node = self.nodes[last].clone();
+            let results = node.op.infer_all(&node.args.iter().map(|&arg| &specs[arg]).collect::<Vec<_>>()).ok()?;
+            let room = self.generator.max_nodes - self.nodes.len();
+            for (result, spec) in results.into_iter().enumerate().skip(1).take(room) {
+                let mut other = Node::new(format!("y{result}"), node.op.clone(), &node.args);
+                other.result = result;
+                outputs.push(last + result - 1);
+                self.nodes.insert(last, other);
+                specs.insert(self.inputs.len() + last, Some(spec).filter(|spec| self.fits(spec))?);
+            }
+        }
+        for position in outputs {
+            let spec = &specs[self.inputs.len() + position];
+            if backward && spec.dtype.is_float() && !self.draw.chance(25) {
+                self.nodes[position].upstream = Some(Box::new(self.drawn(spec, Role::Upstream)));
+            }
+        }
+        Some(())
     }
 }

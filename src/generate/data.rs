@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use fastrand::Rng;
 
 use super::draw::Draw;
+pub(super) use crate::internal::Role;
 use crate::{DType, Element, Spec, Tensor, with_element};
 
 /// How values are distributed.
@@ -39,66 +40,76 @@ pub(super) enum Style {
     Factors,
     /// Large enough to overflow an unshifted `exp`.
     Logits,
+    /// Multiples of ½, where functions jump or have a kink.
+    Halves,
+    /// Sizes from near the roundoff to where functions saturate.
+    Magnitudes,
+    /// Above zero, over many powers of two.
+    Positive,
+    /// From −1 to 1, and often next to an end.
+    WithinOne,
+    /// From 1 on, and often next to it.
+    AboveOne,
+    /// A large mean with a small spread, on which a careless variance cancels.
+    Offset,
+    /// A variance near the epsilon of a norm.
+    Narrow,
 }
 
-const STYLES: usize = Style::Logits as usize + 1;
+const STYLES: usize = Style::Narrow as usize + 1;
 
-/// What an operand is for. It decides which styles leave a result that can be judged.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Role {
-    Any,
-    /// It is multiplied with data of any style.
-    Weight,
-    Divisor,
-    Dividend,
-    /// Many of its elements are multiplied together.
-    Factor,
-    Logit,
-    /// Its elements are compared.
-    Compared,
-    Upstream,
-}
-
-impl Role {
-    fn styles(self) -> &'static [(usize, Style)] {
-        use Style::*;
-        match self {
-            Role::Any => &[
-                (37, Normal),
-                (22, Integers),
-                (12, Pixels),
-                (8, Unit),
-                (9, Sparse),
-                (4, Small),
-                (2, Negative),
-                (2, Tiny),
-                (3, Large),
-                (1, Huge),
-            ],
-            Role::Weight => &[(55, Normal), (30, Integers), (8, Unit), (7, Sparse)],
-            Role::Divisor => &[(55, NearOne), (35, Divisors), (9, Normal), (1, Integers)],
-            Role::Dividend => &[(45, Normal), (40, Integers), (5, Pixels), (8, Sparse), (2, Small)],
-            Role::Factor => &[(50, NearOne), (35, Factors), (5, Normal), (5, Integers), (5, Sparse)],
-            Role::Logit => &[(45, Normal), (15, Integers), (25, Logits), (5, Pixels), (5, Sparse), (5, Small)],
-            Role::Compared => {
-                &[(32, Normal), (34, Integers), (6, Pixels), (10, Sparse), (12, Negative), (2, Tiny), (4, Huge)]
-            }
-            Role::Upstream => &[
-                (116, Normal),
-                (50, Integers),
-                (8, Pixels),
-                (10, Unit),
-                (8, Sparse),
-                (5, Small),
-                (1, Tiny),
-                (2, Large),
-            ],
+fn styles(role: Role) -> &'static [(usize, Style)] {
+    use Style::*;
+    match role {
+        Role::Any => &[
+            (37, Normal),
+            (22, Integers),
+            (12, Pixels),
+            (8, Unit),
+            (9, Sparse),
+            (4, Small),
+            (2, Negative),
+            (2, Tiny),
+            (3, Large),
+            (1, Huge),
+        ],
+        Role::Weight => &[(55, Normal), (30, Integers), (8, Unit), (7, Sparse)],
+        Role::Divisor => &[(55, NearOne), (35, Divisors), (9, Normal), (1, Integers)],
+        Role::Dividend => &[(45, Normal), (40, Integers), (5, Pixels), (8, Sparse), (2, Small)],
+        Role::Factor => &[(50, NearOne), (35, Factors), (5, Normal), (5, Integers), (5, Sparse)],
+        Role::Logit => &[(45, Normal), (15, Integers), (25, Logits), (5, Pixels), (5, Sparse), (5, Small)],
+        Role::Compared => {
+            &[(32, Normal), (34, Integers), (6, Pixels), (10, Sparse), (12, Negative), (2, Tiny), (4, Huge)]
+        }
+        Role::Upstream => {
+            &[(116, Normal), (50, Integers), (8, Pixels), (10, Unit), (8, Sparse), (5, Small), (1, Tiny), (2, Large)]
+        }
+        Role::Argument => &[
+            (34, Normal),
+            (10, Integers),
+            (14, Halves),
+            (22, Magnitudes),
+            (8, Logits),
+            (5, Sparse),
+            (5, Small),
+            (1, Tiny),
+            (1, Large),
+        ],
+        Role::Positive => {
+            &[(45, Positive), (15, Unit), (10, Pixels), (15, AboveOne), (6, Small), (6, Normal), (3, WithinOne)]
+        }
+        Role::WithinOne => &[(65, WithinOne), (15, Unit), (10, Small), (5, Normal), (5, Sparse)],
+        Role::AboveOne => &[(75, AboveOne), (10, Pixels), (10, Positive), (5, Large)],
+        Role::Exponent => &[(35, Integers), (30, Halves), (35, Normal)],
+        Role::Normalized => {
+            &[(40, Normal), (12, Integers), (8, Pixels), (16, Offset), (14, Narrow), (5, Sparse), (5, Unit)]
         }
     }
+}
 
-    pub fn style(self, draw: &mut Draw) -> Style {
-        draw.weighted(self.styles())
-    }
+/// One of the styles that suit an operand.
+pub(super) fn style(role: Role, draw: &mut Draw) -> Style {
+    draw.weighted(styles(role))
 }
 
 impl Style {
@@ -106,6 +117,8 @@ impl Style {
         // A sum of uniform values is near enough to normal, and the same on every platform.
         let normal = (0..3).map(|_| 2.0 * rng.f64() - 1.0).sum::<f64>();
         let sign = if rng.bool() { 1.0 } else { -1.0 };
+        let bits = (1.0 / dtype.unit_roundoff()).log2() as i32;
+        let near = |power: i32, rng: &mut Rng| 2f64.powi(power) * (1.0 + rng.f64());
         match self {
             Style::Normal => normal,
             Style::Integers => rng.i32(-4..=4).into(),
@@ -127,6 +140,14 @@ impl Style {
                 DType::F32 => 100.0 * normal,
                 _ => 600.0 * normal,
             },
+            Style::Halves => f64::from(rng.i8(-14..=14)) / 2.0,
+            Style::Magnitudes => sign * near(rng.i32(-bits..=4), rng),
+            Style::Positive => near(rng.i32(-bits / 2..=bits / 2), rng),
+            Style::WithinOne if rng.u8(..4) == 0 => sign * (1.0 - near(rng.i32(-bits / 2..=-2), rng)),
+            Style::WithinOne => sign * rng.f64(),
+            Style::AboveOne => 1.0 + near(rng.i32(-bits / 2..=bits / 2), rng),
+            Style::Offset => normal + 2f64.powi(bits / 3),
+            Style::Narrow => normal * 3e-3,
         }
     }
 }
@@ -141,6 +162,9 @@ fn pool<T: Element>(style: Style) -> &'static [T] {
         let mut rng = Rng::with_seed(style as u64);
         let value = |_| match T::DTYPE {
             DType::Bool => rng.u8(..2).into(),
+            integer if !integer.is_float() && style == Style::Divisors => {
+                f64::from(rng.u8(2..=9)) * if rng.bool() { 1.0 + 2.0 * integer.round(-1.0) } else { 1.0 }
+            }
             DType::U8 => rng.u8(..).into(),
             DType::I8 => rng.i8(..).into(),
             // Past 2^24, so that a trip through f32 shows.

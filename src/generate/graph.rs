@@ -74,8 +74,8 @@ impl<'a> Builder<'a, '_> {
             let spec = self.spec(data).clone();
             let fits = |rules: &&Rules| {
                 // Computed values are of any size, and a long product of them leaves the range.
-                let tame = rules.recipe.role != Role::Factor || spec.elements() <= 24;
-                rules.takes(&spec) && tame && !rules.without.has(Feature::Computed) && test(rules)
+                let stays_in_range = rules.recipe.role != Role::Factor || spec.elements() <= 24;
+                rules.takes(&spec) && stays_in_range && !rules.without.has(Feature::Computed) && test(rules)
             };
             let usable = generator.ops.iter().filter(|options| options.iter().any(|rules| fits(&rules)));
             let options = self.draw.among(usable)?;

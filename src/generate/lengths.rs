@@ -56,7 +56,7 @@ impl Builder<'_, '_> {
             (Terms::Multiplied, DType::F32) => 160,
             (Terms::Multiplied, _) => 600,
             (_, DType::F16 | DType::BF16) => 1200,
-            _ if is_graph || recipe.role == Role::Logit => 1200,
+            _ if is_graph || matches!(recipe.role, Role::Logit | Role::Normalized) => 1200,
             _ => usize::MAX,
         };
         let budget = |scale| match scale {

@@ -81,10 +81,12 @@ impl Rules {
     fn new(op: Op, recipe: Recipe, narrowed: OpSupport, support: &Support, options: &Options) -> Self {
         let asked = |dtype: &DType| options.dtypes.is_empty() || options.dtypes.contains(dtype);
         let usable = |dtypes: &[DType], floats: bool| -> Vec<DType> {
-            let fits = |dtype: &DType| dtype.is_float() == floats && asked(dtype) && within(&narrowed.dtypes, dtype);
+            let is_taken = |dtype: &DType| op.about().takes.has(*dtype) && within(&narrowed.dtypes, dtype);
+            let fits = |dtype: &DType| dtype.is_float() == floats && asked(dtype) && is_taken(dtype);
             DType::ALL.iter().copied().filter(|dtype| dtypes.contains(dtype) && fits(dtype)).collect()
         };
-        let integers = support.integer_dtypes.as_deref().filter(|_| recipe.moves_data).unwrap_or_default();
+        let takes_integers = recipe.takes_integers || support.also.contains(&Feature::IntegerMath);
+        let integers = support.integer_dtypes.as_deref().filter(|_| takes_integers).unwrap_or_default();
         let mut index_dtypes = match op {
             Op::Dequantize(_) => vec![DType::I8, DType::U8, DType::I32],
             _ => [DType::I64, DType::I32].into_iter().filter(|dtype| within(&support.index_dtypes, dtype)).collect(),

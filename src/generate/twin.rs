@@ -12,6 +12,8 @@ use crate::{Arithmetic, Case, DType, Family, Judge, Op, Spec};
 impl Generator {
     pub(super) fn twin(&self, case: &Case, draw: &mut Draw) -> Option<Case> {
         let specs = case.specs().ok()?;
+        // The results of one call would have to change together.
+        case.more_outputs().next().is_none().then_some(())?;
         let size = specs.iter().map(Spec::elements).max().filter(|&size| size <= 4096)?;
         (0..6).find_map(|_| {
             let position = draw.among((0..case.nodes.len()).filter(|&at| !self.is_only_a_view(&case.nodes[at].op)))?;
@@ -54,6 +56,9 @@ impl Generator {
         {
             return None;
         }
+        if upstream.is_some() && !output.dtype.is_float() {
+            return None;
+        }
         twin.upstream = upstream.map(|old| match old.shape() == &output.shape[..] {
             true => old.cast(output.dtype),
             false => data::fill(output, Style::Normal, None, &mut draw.bulk),
@@ -75,6 +80,7 @@ fn is_plain(op: &Op, data: &Spec) -> bool {
             attrs.auto_pad == AutoPad::NotSet
                 || (attrs.pads.is_none() && attrs.output_shape.is_none() && attrs.output_padding.is_none())
         }
+        Op::Cast(attrs) => attrs.to.is_float() || !data.dtype.is_float(),
         Op::Pad(attrs) => {
             !crops_and_overreaches(attrs, &data.shape) && (data.dtype.is_float() || attrs.constant_value == 0.0)
         }

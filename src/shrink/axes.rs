@@ -99,7 +99,8 @@ fn adapted(old: &Case, mut case: Case, mut adapt: impl FnMut(&mut Op, usize)) ->
         if specs[first].rank() != before[first].rank() {
             adapt(&mut node.op, before[first].rank());
         }
-        specs.push(node.op.infer(&node.args.iter().map(|&arg| &specs[arg]).collect::<Vec<_>>()).ok()?);
+        let results = node.op.infer_all(&node.args.iter().map(|&arg| &specs[arg]).collect::<Vec<_>>()).ok()?;
+        specs.push(results.into_iter().nth(node.result)?);
     }
     Some(case)
 }

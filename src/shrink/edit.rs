@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::internal::Domain;
 use crate::{Arithmetic, Case, DType, Input, Judge, Node, Op, Shape, Spec, Tensor};
 
 /// A place that holds a length.
@@ -10,9 +11,6 @@ pub(crate) enum Slot {
     Axis { input: usize, axis: usize },
     Entry { node: usize, attr: &'static str, at: usize },
 }
-
-/// The attributes whose entries are lengths.
-const LENGTH_ATTRS: [&str; 5] = ["sizes", "shape", "output_size", "output_shape", "kernel_shape"];
 
 pub(crate) fn entries(op: &Op, attr: &str) -> Option<Vec<Value>> {
     if let Value::Array(items) = op.attr(attr)? { Some(items) } else { None }
@@ -25,7 +23,7 @@ pub(crate) fn slots(case: &Case) -> Vec<(Slot, usize)> {
         slots.extend(tensor.shape().iter().enumerate().map(|(axis, &len)| (Slot::Axis { input, axis }, len)));
     }
     for (node, op) in case.nodes.iter().map(|node| &node.op).enumerate() {
-        for attr in LENGTH_ATTRS {
+        for &attr in op.attr_names().iter().filter(|attr| op.attr_domain(attr) == Domain::Lengths) {
             let lengths =
                 entries(op, attr).unwrap_or_default().into_iter().map(|len| len.as_u64().unwrap_or(0) as usize);
             slots.extend(lengths.enumerate().map(|(at, len)| (Slot::Entry { node, attr, at }, len)));
@@ -113,9 +111,9 @@ pub(crate) fn set_entry(op: &mut Op, attr: &str, at: usize, value: Value) {
     }
 }
 
-/// Sets an attribute, if the op has it and the value fits.
+/// Sets an attribute, if the op has it, it may change, and the value fits.
 pub(crate) fn set(op: &mut Op, attr: &str, value: Value) {
-    if op.attr_names().contains(&attr) {
+    if op.attr_domain(attr) != Domain::Fixed {
         let _ = op.set_attr(attr, &value);
     }
 }
@@ -130,11 +128,11 @@ pub(crate) fn with_dtype(case: &Case, dtype: DType) -> Case {
     case
 }
 
-/// The case without the values that its last node does not need.
+/// The case without the values that no output needs.
 pub(crate) fn pruned(case: Case) -> Case {
     let first = case.inputs.len();
     let mut needed = vec![false; first + case.nodes.len()];
-    needed[first + case.nodes.len() - 1] = true;
+    case.outputs().for_each(|(position, _)| needed[first + position] = true);
     for (position, node) in case.nodes.iter().enumerate().rev() {
         if needed[first + position] {
             node.args.iter().for_each(|&arg| needed[arg] = true);
@@ -257,20 +255,27 @@ pub(crate) fn refit_within(case: Case, most: usize) -> Option<Case> {
     }
     let output = specs.last()?;
     let wanted = output.dtype.is_float() && case.inputs.iter().any(|input| input.grad);
-    case.upstream = upstream.filter(|_| wanted).map(|old| {
-        if old.spec() == output {
-            return old;
-        }
-        let same_rank = old.rank() == output.rank();
-        let old = if same_rank { old } else { old.take(&[old.len()], &(0..old.len()).collect::<Vec<_>>()) };
-        let fitted = if same_rank {
-            window(&old, &output.shape, &vec![0; old.rank()])
-        } else {
-            window(&old, &[output.elements()], &[0])
-        };
-        Tensor::from_f64(output.dtype, &output.shape, &fitted.to_vec())
-    });
+    case.upstream = upstream.filter(|_| wanted).map(|old| fitted(old, output));
+    let more: Vec<usize> = case.more_outputs().collect();
+    for (position, (node, spec)) in case.nodes.iter_mut().zip(&specs[case.inputs.len()..]).enumerate() {
+        let takes_one = case.upstream.is_some() && more.contains(&position) && spec.dtype.is_float();
+        node.upstream = node.upstream.take().filter(|_| takes_one).map(|old| Box::new(fitted(*old, spec)));
+        node.is_output &= more.contains(&position);
+    }
     let backward = case.upstream.is_some();
     case.inputs.iter_mut().for_each(|input| input.grad &= backward);
     Some(case)
+}
+
+/// An upstream gradient for an output that has changed.
+fn fitted(old: Tensor, output: &Spec) -> Tensor {
+    if old.spec() == output {
+        return old;
+    }
+    let cut = if old.rank() == output.rank() {
+        window(&old, &output.shape, &vec![0; old.rank()])
+    } else {
+        window(&old.take(&[old.len()], &(0..old.len()).collect::<Vec<_>>()), &[output.elements()], &[0])
+    };
+    Tensor::from_f64(output.dtype, &output.shape, &cut.to_vec())
 }

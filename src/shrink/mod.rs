@@ -95,12 +95,16 @@ fn renamed(mut case: Case) -> Case {
 
 pub(crate) fn fingerprint(case: &Case) -> u64 {
     let (mut hasher, mut bytes) = (DefaultHasher::new(), Vec::new());
-    for tensor in case.inputs.iter().map(|input| &input.tensor).chain(&case.upstream) {
+    for tensor in
+        case.inputs.iter().map(|input| &input.tensor).chain(case.outputs().filter_map(|(_, upstream)| upstream))
+    {
         (tensor.dtype(), tensor.shape()).hash(&mut hasher);
         tensor.write_le_bytes(&mut bytes);
     }
     case.inputs.iter().for_each(|input| input.grad.hash(&mut hasher));
-    case.nodes.iter().for_each(|node| (node.op.name(), node.op.stated_attrs(), &node.args).hash(&mut hasher));
+    case.nodes.iter().for_each(|node| {
+        (node.op.name(), node.op.stated_attrs(), &node.args, node.result, node.is_output).hash(&mut hasher)
+    });
     bytes.hash(&mut hasher);
     hasher.finish()
 }

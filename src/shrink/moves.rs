@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::axes::{recount, unlist, without_axis};
 use super::edit::{self, Slot, counting, entries, from_fn, set, set_entry, with_length};
+use crate::internal::calls;
 use crate::{Case, DType, Op, Tensor};
 
 /// Returns true if it takes the candidate.
@@ -12,6 +13,7 @@ pub(super) type Offer<'a> = &'a mut dyn FnMut(Case) -> bool;
 /// Cheap, large steps come first.
 pub(super) const MOVES: &[fn(&Case, Offer) -> bool] = &[
     drop_nodes,
+    drop_outputs,
     drop_operands,
     drop_gradients,
     shorten,
@@ -47,6 +49,20 @@ fn drop_nodes(case: &Case, offer: Offer) -> bool {
             (0..count - 1).rev().any(|position| offer(edit::materialized(case, &[position], &values)))
         })
         || (0..count - 1).any(|position| case.nodes[position].args.iter().any(|&arg| offer(bypassed(position, arg))))
+}
+
+/// Drops each further output, or else its upstream gradient.
+fn drop_outputs(case: &Case, offer: Offer) -> bool {
+    case.more_outputs().any(|position| {
+        let without = |case: &mut Case| match std::mem::take(&mut case.nodes[position].is_output) {
+            true => {}
+            // Another result of the last call, which no node uses.
+            false => _ = case.nodes.remove(position),
+        };
+        offer(edited(case, without))
+            || (case.nodes[position].upstream.is_some()
+                && offer(edited(case, |case| case.nodes[position].upstream = None)))
+    })
 }
 
 /// Drops optional operands, and gives a user of a shared input a copy of its own.
@@ -146,12 +162,12 @@ fn drop_axes(case: &Case, offer: Offer) -> bool {
 /// Offers each op that `change` makes of each node's, given the first operand's rank.
 fn change_ops(case: &Case, offer: Offer, change: impl Fn(&Op, usize) -> Vec<Op>) -> bool {
     let specs = case.specs().unwrap_or_default();
-    case.nodes.iter().enumerate().any(|(position, node)| {
+    calls(&case.nodes).any(|call| {
+        let node = &case.nodes[call.start];
         let rank = node.args.first().and_then(|&arg| specs.get(arg)).map_or(0, |spec| spec.rank());
-        change(&node.op, rank)
-            .into_iter()
-            .filter(|op| *op != node.op)
-            .any(|op| offer(edited(case, |case| case.nodes[position].op = op)))
+        change(&node.op, rank).into_iter().filter(|op| *op != node.op).any(|op| {
+            offer(edited(case, |case| case.nodes[call.clone()].iter_mut().for_each(|node| node.op = op.clone())))
+        })
     })
 }
 
@@ -333,6 +349,8 @@ fn simpler_tensors(tensor: &Tensor) -> impl Iterator<Item = Tensor> + '_ {
 }
 
 fn simplify_data(case: &Case, offer: Offer) -> bool {
+    let with_upstream =
+        |position: usize, tensor| edited(case, |case| case.nodes[position].upstream = Some(Box::new(tensor)));
     let with_input = |input: usize, tensor| edited(case, |case| case.inputs[input].tensor = tensor);
     (0..case.inputs.len())
         .any(|input| simpler_tensors(&case.inputs[input].tensor).any(|tensor| offer(with_input(input, tensor))))
@@ -341,4 +359,7 @@ fn simplify_data(case: &Case, offer: Offer) -> bool {
             .iter()
             .flat_map(simpler_tensors)
             .any(|tensor| offer(edited(case, |case| case.upstream = Some(tensor))))
+        || case.outputs().skip(1).any(|(position, upstream)| {
+            upstream.into_iter().flat_map(simpler_tensors).any(|tensor| offer(with_upstream(position, tensor)))
+        })
 }

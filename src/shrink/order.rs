@@ -27,7 +27,7 @@ pub(crate) fn complexity(case: &Case) -> Complexity {
     }
     [
         case.nodes.len() * 1024 + uses * 32 + shared,
-        usize::from(case.upstream.is_some()),
+        case.outputs().map(|(_, upstream)| 1 + usize::from(upstream.is_some())).sum(),
         special + specs.iter().filter(|spec| spec.elements() == 0).count(),
         case.input_elements(),
         specs.iter().map(|spec| spec.elements() + spec.shape.iter().map(|len| len + 1).sum::<usize>()).sum(),
@@ -41,7 +41,7 @@ pub(crate) fn complexity(case: &Case) -> Complexity {
         case.inputs
             .iter()
             .map(|input| data_cost(&input.tensor, false))
-            .chain(case.upstream.iter().map(|upstream| data_cost(upstream, true)))
+            .chain(case.outputs().filter_map(|(_, upstream)| Some(data_cost(upstream?, true))))
             .sum(),
     ]
     .map(|count| count as u64)

@@ -10,6 +10,7 @@
 mod call;
 mod faults;
 mod flaw;
+mod formulas;
 mod kernel;
 mod sound;
 mod subject;

@@ -3,13 +3,15 @@
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use opdiff_oracle::internal::calls;
 use opdiff_oracle::ops::Resize;
 use opdiff_oracle::{Answer, Backend, Case, Failure, Info, Kernels, Node, Op, Shape, Support, Tensor, catch_panic};
 use opdiff_scalar::Scalar;
-use opdiff_scalar::shared::run_case;
+use opdiff_scalar::shared::{self, run_case};
 
 use crate::call::{Call, Outcome};
 use crate::flaw::{Fault, Flaw, Pass};
+use crate::formulas::Styled;
 use crate::kernel::{Kernel, Style};
 use crate::tensors::{mapped, numbered, positions};
 
@@ -66,10 +68,11 @@ impl Subject {
 
 impl Backend for Subject {
     fn info(&self) -> Info {
-        let mut support: Support = Scalar.info().support;
         if let Some(style) = self.style {
+            let support = Support::latest();
             return Info::new(format!("sound:{}", self.name), VERSION, support).with_arithmetic(style.arithmetic());
         }
+        let mut support = Support::everything();
         let flawed: Vec<Op> = self.faults.iter().flat_map(|fault| fault.ops.split(' ')).flat_map(Op::named).collect();
         let is_kept = |op: Op| op.is_view() || flawed.iter().any(|flawed| flawed.family() == op.family());
         support.ops.retain(|name, _| Op::named(name).is_ok_and(is_kept));
@@ -93,6 +96,10 @@ struct Run<'a> {
 impl<'a> Run<'a> {
     fn node(&self, op: &Op) -> &'a Node {
         self.case.nodes.iter().find(|node| std::ptr::eq(&node.op, op)).expect("the op is one of the case's")
+    }
+
+    fn styled(&self) -> Styled {
+        Styled(self.subject.style.unwrap_or(Style::WIDE))
     }
 
     fn call(&self, op: &Op, args: &[&Tensor], output: Tensor) -> Call {
@@ -169,6 +176,25 @@ impl Kernels for Run<'_> {
         let flaws = self.subject.striking(op, Pass::Backward);
         let call = Call { wanted: Some(arg), upstream: upstream.clone(), ..self.call(op, args, output.clone()) };
         self.compute(self.node(op), call, &flaws)
+    }
+
+    fn forward_all(&mut self, op: &Op, args: &[&Tensor]) -> Result<Vec<Tensor>, Failure> {
+        let results = shared::forward_all(&mut self.styled(), op, args)?;
+        let nodes = &self.case.nodes[self.values.len() - self.case.inputs.len()..];
+        let call = calls(nodes).next().unwrap_or_default();
+        self.values.extend(nodes[call].iter().filter_map(|node| results.get(node.result).cloned()));
+        Ok(results)
+    }
+
+    fn backward_all(
+        &mut self,
+        op: &Op,
+        args: &[&Tensor],
+        _: &[Tensor],
+        upstreams: &[Option<Tensor>],
+        wanted: &[bool],
+    ) -> Result<Vec<Option<Tensor>>, Failure> {
+        shared::backward_all(&mut self.styled(), op, args, upstreams, wanted)
     }
 
     fn accumulate(&mut self, earlier: Tensor, later: Tensor) -> Outcome {

@@ -1,5 +1,6 @@
 //! Arithmetic on two operands that broadcast.
 
+use opdiff_oracle::internal::Operator;
 use opdiff_oracle::{Shape, Tensor};
 
 use crate::check::{Result, floats};
@@ -7,26 +8,25 @@ use crate::kernel::{FloatKernel, Real};
 use crate::shape::{broadcast, stretched};
 
 #[derive(Clone, Copy)]
-pub(crate) enum Operator {
-    Add,
-    Sub,
-    Mul,
-    Div,
+pub(crate) enum Work {
+    Arithmetic(Operator),
     Remainder { fmod: bool },
+    Pow,
+    Atan2,
 }
 
 pub(crate) struct Binary {
-    operator: Operator,
+    work: Work,
     shape: Shape,
     /// For each operand, the element that each element of the result reads.
     reads: [Vec<usize>; 2],
 }
 
 impl Binary {
-    pub fn new(operator: Operator, args: &[&Tensor]) -> Result<Self> {
+    pub fn new(work: Work, args: &[&Tensor]) -> Result<Self> {
         floats(args)?;
         let shape = broadcast(args[0].shape(), args[1].shape())?;
-        Ok(Self { operator, reads: [0, 1].map(|arg| stretched(args[arg].shape(), &shape)), shape })
+        Ok(Self { work, reads: [0, 1].map(|arg| stretched(args[arg].shape(), &shape)), shape })
     }
 
     fn pairs<R: Real>(&self, args: &[&[R]]) -> impl Iterator<Item = (R, R)> {
@@ -45,18 +45,24 @@ fn divide<R: Real>(a: R, b: R, fmod: bool) -> (R, R) {
     }
 }
 
+fn wide<R: Real>(function: fn(f64, f64) -> f64, a: R, b: R) -> R {
+    R::from_f64(function(a.to_f64(), b.to_f64()))
+}
+
 impl FloatKernel for Binary {
     fn out_shape(&self) -> &[usize] {
         &self.shape
     }
 
     fn values<R: Real>(&self, args: &[&[R]]) -> Vec<R> {
-        let result = |(a, b)| match self.operator {
-            Operator::Add => a + b,
-            Operator::Sub => a - b,
-            Operator::Mul => a * b,
-            Operator::Div => a / b,
-            Operator::Remainder { fmod } => divide::<R>(a, b, fmod).1,
+        let result = |(a, b)| match self.work {
+            Work::Arithmetic(Operator::Add) => a + b,
+            Work::Arithmetic(Operator::Sub) => a - b,
+            Work::Arithmetic(Operator::Mul) => a * b,
+            Work::Arithmetic(Operator::Div) => a / b,
+            Work::Remainder { fmod } => divide::<R>(a, b, fmod).1,
+            Work::Pow => wide(f64::powf, a, b),
+            Work::Atan2 => wide(f64::atan2, a, b),
         };
         self.pairs(args).map(result).collect()
     }
@@ -65,14 +71,19 @@ impl FloatKernel for Binary {
         let mut grad = vec![R::ZERO; args[arg].len()];
         for (out, (a, b)) in self.pairs(args).enumerate() {
             let arriving = upstream[out];
-            grad[self.reads[arg][out]] += match (self.operator, arg) {
-                (Operator::Add, _) | (Operator::Sub | Operator::Remainder { .. }, 0) => arriving,
-                (Operator::Sub, _) => -arriving,
-                (Operator::Mul, 0) => arriving * b,
-                (Operator::Mul, _) => arriving * a,
-                (Operator::Div, 0) => arriving / b,
-                (Operator::Div, _) => -arriving * (a / b / b),
-                (Operator::Remainder { fmod }, _) => -arriving * divide(a, b, fmod).0,
+            grad[self.reads[arg][out]] += match (self.work, arg) {
+                (Work::Arithmetic(Operator::Add), _)
+                | (Work::Arithmetic(Operator::Sub) | Work::Remainder { .. }, 0) => arriving,
+                (Work::Arithmetic(Operator::Sub), _) => -arriving,
+                (Work::Arithmetic(Operator::Mul), 0) => arriving * b,
+                (Work::Arithmetic(Operator::Mul), _) => arriving * a,
+                (Work::Arithmetic(Operator::Div), 0) => arriving / b,
+                (Work::Arithmetic(Operator::Div), _) => -arriving * (a / b / b),
+                (Work::Remainder { fmod }, _) => -arriving * divide(a, b, fmod).0,
+                (Work::Pow, 0) => arriving * wide(|x, p| if p == 0.0 { 0.0 } else { p * x.powf(p - 1.0) }, a, b),
+                (Work::Pow, _) => arriving * wide(|x, p| x.powf(p) * x.ln(), a, b),
+                (Work::Atan2, 0) => arriving * wide(|y, x| x / y.hypot(x) / y.hypot(x), a, b),
+                (Work::Atan2, _) => arriving * wide(|y, x| -y / y.hypot(x) / y.hypot(x), a, b),
             };
         }
         grad

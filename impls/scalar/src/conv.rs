@@ -96,20 +96,25 @@ impl SumOfProducts for Convolution {
         let size = |along: fn(&Slide) -> usize| self.slides.iter().map(along).product::<usize>();
         let (windows, image, kernel) =
             (size(|slide| slide.windows), size(|slide| slide.len), size(|slide| slide.kernel));
-        let taps = all_taps(&self.slides);
-        for batch in 0..self.shape[0] {
-            for filter in 0..filters {
-                let group = filter / (filters / groups);
-                for channel in 0..depth {
-                    for tap in &taps {
-                        let window = (batch * filters + filter) * windows + tap.window;
-                        let pixel = ((batch * groups + group) * depth + channel) * image + tap.in_image;
-                        let weight = (filter * depth + channel) * kernel + tap.in_kernel;
-                        if self.transposed { visit(pixel, [window, weight]) } else { visit(window, [pixel, weight]) }
+        all_taps(&self.slides, |taps| {
+            for batch in 0..self.shape[0] {
+                for filter in 0..filters {
+                    let group = filter / (filters / groups);
+                    for channel in 0..depth {
+                        for tap in taps {
+                            let window = (batch * filters + filter) * windows + tap.window;
+                            let pixel = ((batch * groups + group) * depth + channel) * image + tap.in_image;
+                            let weight = (filter * depth + channel) * kernel + tap.in_kernel;
+                            if self.transposed {
+                                visit(pixel, [window, weight])
+                            } else {
+                                visit(window, [pixel, weight])
+                            }
+                        }
                     }
                 }
             }
-        }
+        });
     }
 }
 

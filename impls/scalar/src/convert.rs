@@ -1,10 +1,18 @@
-//! `cast` and `dequantize`.
+//! `constant`, `cast` and `dequantize`.
 
+use opdiff_oracle::ops::Constant;
 use opdiff_oracle::{DType, Shape, Tensor};
 
 use crate::check::{Result, ensure, floats};
-use crate::kernel::{FloatKernel, Kernel, Real};
-use crate::shape::{self, split};
+use crate::kernel::{FloatKernel, Kernel, Known, Real};
+use crate::shape::{self, counts, elements, limited, split};
+
+pub(crate) fn constant(attrs: &Constant) -> Result<Known> {
+    let shape = limited(counts("a length", &attrs.shape, 0)?)?;
+    ensure!([1, elements(&shape)].contains(&attrs.data.len()), "{} values do not fill {shape:?}", attrs.data.len());
+    let values: Vec<f64> = attrs.data.iter().copied().cycle().take(elements(&shape)).collect();
+    Ok(Known(Tensor::from_f64(attrs.dtype, &shape, &values)))
+}
 
 pub(crate) struct Casting {
     to: DType,
@@ -12,10 +20,8 @@ pub(crate) struct Casting {
 }
 
 impl Casting {
-    pub fn new(to: DType, x: &Tensor) -> Result<Self> {
-        floats(&[x])?;
-        ensure!(to.is_float(), "expected a cast to floats, not to {to}");
-        Ok(Self { to, shape: x.shape().into() })
+    pub fn new(to: DType, x: &Tensor) -> Self {
+        Self { to, shape: x.shape().into() }
     }
 }
 

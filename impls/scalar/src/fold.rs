@@ -1,5 +1,6 @@
 //! The kernels of ops that join several elements into one: reductions, pooling and scatters.
 
+use opdiff_oracle::internal::Extreme;
 use opdiff_oracle::{Shape, Tensor};
 
 use crate::kernel::{FloatKernel, Kernel, Real};
@@ -19,14 +20,33 @@ pub(crate) enum Fold {
     Last,
 }
 
-/// An element of the result, and one of the elements that go into it.
-pub(crate) type Link = (usize, Source);
+impl From<Extreme> for Fold {
+    fn from(extreme: Extreme) -> Self {
+        if extreme == Extreme::Max { Fold::Max } else { Fold::Min }
+    }
+}
 
-pub(crate) fn kernel(fold: Fold, shape: Shape, links: Vec<Link>, args: &[&Tensor]) -> Box<dyn Kernel> {
+/// What goes into the result. Windows overlap, so theirs are not kept as a list.
+pub(crate) trait Links: 'static {
+    /// Visits each element of the result with each of the elements that go into it.
+    fn each(&self, visit: impl FnMut(usize, Source));
+}
+
+impl Links for Vec<(usize, Source)> {
+    fn each(&self, mut visit: impl FnMut(usize, Source)) {
+        self.iter().for_each(|&(out, source)| visit(out, source));
+    }
+}
+
+pub(crate) fn kernel(fold: Fold, shape: Shape, links: impl Links, args: &[&Tensor]) -> Box<dyn Kernel> {
     match fold {
         Fold::Sum => Box::new(Sums { shape, links, divisors: None }),
         Fold::Mean(divisors) => Box::new(Sums { shape, links, divisors: Some(divisors) }),
-        Fold::Product => Box::new(Products { shape, links }),
+        Fold::Product => {
+            let mut list = Vec::new();
+            links.each(|out, source| list.push((out, source)));
+            Box::new(Products { shape, links: list })
+        }
         Fold::Max => Box::new(winners(shape, &links, args, f64::NEG_INFINITY, |new, old| new > old || new.is_nan())),
         Fold::Min => Box::new(winners(shape, &links, args, f64::INFINITY, |new, old| new < old || new.is_nan())),
         Fold::Last => Box::new(winners(shape, &links, args, 0.0, |_, _| true)),
@@ -34,47 +54,47 @@ pub(crate) fn kernel(fold: Fold, shape: Shape, links: Vec<Link>, args: &[&Tensor
 }
 
 /// Choosing one element of several is a move, and the gradient goes to the chosen one alone.
-fn winners(shape: Shape, links: &[Link], args: &[&Tensor], fill: f64, beats: fn(f64, f64) -> bool) -> Moves {
+fn winners(shape: Shape, links: &impl Links, args: &[&Tensor], fill: f64, beats: fn(f64, f64) -> bool) -> Moves {
     let value = |source: Source| args[source.arg].get(source.at);
     let mut best: Vec<Option<Source>> = vec![None; elements(&shape)];
-    for &(out, source) in links {
+    links.each(|out, source| {
         if best[out].is_none_or(|old| beats(value(source), value(old))) {
             best[out] = Some(source);
         }
-    }
+    });
     Moves { fill, ..Moves::new(shape, best) }
 }
 
-struct Sums {
+struct Sums<L> {
     shape: Shape,
-    links: Vec<Link>,
+    links: L,
     divisors: Option<Vec<usize>>,
 }
 
-impl Sums {
+impl<L> Sums<L> {
     fn divided<R: Real>(&self, value: R, out: usize) -> R {
         self.divisors.as_ref().map_or(value, |divisors| value / R::from_f64(divisors[out] as f64))
     }
 }
 
-impl FloatKernel for Sums {
+impl<L: Links> FloatKernel for Sums<L> {
     fn out_shape(&self) -> &[usize] {
         &self.shape
     }
 
     fn values<R: Real>(&self, args: &[&[R]]) -> Vec<R> {
         let mut sums = vec![R::ZERO; elements(&self.shape)];
-        for &(out, Source { arg, at }) in &self.links {
-            sums[out] += args[arg][at];
-        }
+        self.links.each(|out, Source { arg, at }| sums[out] += args[arg][at]);
         sums.into_iter().enumerate().map(|(out, sum)| self.divided(sum, out)).collect()
     }
 
     fn gradient<R: Real>(&self, args: &[&[R]], upstream: &[R], arg: usize) -> Vec<R> {
         let mut grad = vec![R::ZERO; args[arg].len()];
-        for &(out, source) in self.links.iter().filter(|(_, source)| source.arg == arg) {
-            grad[source.at] += self.divided(upstream[out], out);
-        }
+        self.links.each(|out, source| {
+            if source.arg == arg {
+                grad[source.at] += self.divided(upstream[out], out);
+            }
+        });
         grad
     }
 }
@@ -82,7 +102,7 @@ impl FloatKernel for Sums {
 /// Each element of an operand is a factor of one product.
 struct Products {
     shape: Shape,
-    links: Vec<Link>,
+    links: Vec<(usize, Source)>,
 }
 
 impl FloatKernel for Products {

@@ -118,6 +118,6 @@ impl Lookup {
         let own = (0..args[DATA].len()).map(|at| (at, Source { arg: DATA, at }));
         let places = self.starts.iter().flat_map(|&start| start..start + self.run);
         let updates = places.enumerate().map(|(at, place)| (place, Source { arg: UPDATES, at }));
-        Ok(fold::kernel(fold, args[DATA].shape().into(), own.chain(updates).collect(), args))
+        Ok(fold::kernel(fold, args[DATA].shape().into(), own.chain(updates).collect::<Vec<_>>(), args))
     }
 }

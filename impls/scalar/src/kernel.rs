@@ -14,6 +14,23 @@ pub(crate) trait Kernel {
     fn backward(&self, args: &[&Tensor], upstream: &Tensor, arg: usize) -> Tensor;
 }
 
+/// A result that is computed already, and does not change with small changes of the operands.
+pub(crate) struct Known(pub Tensor);
+
+impl Kernel for Known {
+    fn shape(&self) -> &[usize] {
+        self.0.shape()
+    }
+
+    fn forward(&self, _: &[&Tensor]) -> Tensor {
+        self.0.clone()
+    }
+
+    fn backward(&self, args: &[&Tensor], _: &Tensor, arg: usize) -> Tensor {
+        Tensor::zeros(args[arg].dtype(), args[arg].shape())
+    }
+}
+
 /// A [`Kernel`] that does arithmetic. Its operands are widened to `R`, and its results rounded back.
 pub(crate) trait FloatKernel {
     /// The operand whose dtype the result has.

@@ -1,6 +1,6 @@
-//! Every opdiff op as plain loops, forward and backward.
+//! Every opdiff primitive as plain loops, forward and backward, and so every op.
 //!
-//! Each op validates its operands and prepares a kernel, which then runs either pass. `f64` is
+//! Each primitive validates its operands and prepares a kernel, which then runs either pass. `f64` is
 //! computed in `f64` and the other floats in `f32`. Whatever decides between two elements is exact.
 //!
 //! ```
@@ -12,12 +12,16 @@
 
 mod broadcast;
 mod check;
+mod compare;
 mod conv;
 mod convert;
 mod fold;
+mod formula;
 mod grid_sample;
 mod index;
+mod integer;
 mod kernel;
+mod map;
 mod matmul;
 mod moves;
 mod pad;
@@ -31,17 +35,19 @@ mod shape;
 mod view;
 mod window;
 
-use opdiff_oracle::{Answer, Arithmetic, Backend, Case, Failure, Info, Kernels, Op, Support, Tensor, Width};
+use opdiff_oracle::internal::{Function, Primitive};
+use opdiff_oracle::{Answer, Arithmetic, Backend, Case, Failure, Info, Support, Tensor, Width};
 
-use crate::broadcast::Operator;
-use crate::check::{Result, ensure, unknown};
-use crate::fold::Fold;
-use crate::kernel::Kernel;
+use crate::broadcast::Work;
+use crate::check::{Result, ensure};
+use crate::formula::Primitives;
+use crate::kernel::{Kernel, Known};
 
-/// The validation and the resize weights, which `opdiff-simd` builds on. No part of the stable interface.
+/// The validation, the formulas and the resize weights, which `opdiff-simd` builds on. No part of the stable interface.
 #[doc(hidden)]
 pub mod shared {
     pub use crate::check::{floats, run_case};
+    pub use crate::formula::{Primitives, backward, backward_all, forward, forward_all};
     pub use crate::index::Lookup;
     pub use crate::resize::{Axis, Plan, Row, Weights};
     pub use crate::shape::{broadcast, split};
@@ -51,62 +57,77 @@ pub mod shared {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scalar;
 
-fn prepare(op: &Op, args: &[&Tensor]) -> Result<Box<dyn Kernel>> {
-    ensure!(op.arity().contains(&args.len()), "{} cannot take {} operands", op.name(), args.len());
+fn prepare(primitive: &Primitive, args: &[&Tensor]) -> Result<Box<dyn Kernel>> {
+    if let Primitive::Constant(attrs) = primitive {
+        return Ok(Box::new(convert::constant(attrs)?));
+    }
     let x = args[0];
-    Ok(match op {
-        Op::Resize(attrs) => Box::new(resize::Plan::new(attrs, x)?),
-        Op::Gather(attrs) => Box::new(index::Lookup::gather(attrs.axis, args)?.moves()),
-        Op::IndexSelect(attrs) => Box::new(index::Lookup::index_select(attrs.axis, args)?.moves()),
-        Op::GatherElements(attrs) => Box::new(index::Lookup::elements(attrs.axis, args)?.moves()),
-        Op::GatherNd(attrs) => Box::new(index::Lookup::tuples(attrs.batch_dims, args)?.moves()),
-        Op::ScatterElements(attrs) => index::Lookup::elements(attrs.axis, args)?.scatter(attrs.reduction, args)?,
-        Op::ScatterNd(attrs) => index::Lookup::tuples(0, args)?.scatter(attrs.reduction, args)?,
-        Op::Dequantize(attrs) => Box::new(convert::Dequantizing::new(attrs.axis, args)?),
-        Op::Add(_) => Box::new(broadcast::Binary::new(Operator::Add, args)?),
-        Op::Sub(_) => Box::new(broadcast::Binary::new(Operator::Sub, args)?),
-        Op::Mul(_) => Box::new(broadcast::Binary::new(Operator::Mul, args)?),
-        Op::Div(_) => Box::new(broadcast::Binary::new(Operator::Div, args)?),
-        Op::Remainder(attrs) => Box::new(broadcast::Binary::new(Operator::Remainder { fmod: attrs.fmod }, args)?),
-        Op::Expand(attrs) => Box::new(view::expand(&attrs.shape, x)?),
-        Op::Permute(attrs) => Box::new(view::permute(attrs.perm.as_deref(), x)?),
-        Op::Reshape(attrs) => Box::new(view::reshape(&attrs.shape, x)?),
-        Op::Slice(attrs) => Box::new(view::slice(attrs, x)?),
-        Op::Flip(attrs) => Box::new(view::flip(&attrs.axes, x)?),
-        Op::Concat(attrs) => Box::new(view::concat(attrs.axis, args)?),
-        Op::Tile(attrs) => Box::new(view::tile(&attrs.repeats, x)?),
-        Op::Cast(attrs) => Box::new(convert::Casting::new(attrs.to, x)?),
-        Op::MaxPool(attrs) => pool::max(attrs, x)?,
-        Op::AvgPool(attrs) => pool::average(attrs, x)?,
-        Op::AdaptiveAvgPool(attrs) => pool::adaptive_average(&attrs.output_size, x)?,
-        Op::Conv(attrs) => Box::new(conv::Convolution::plain(attrs, args)?),
-        Op::ConvTranspose(attrs) => Box::new(conv::Convolution::transposed(attrs, args)?),
-        Op::Sum(attrs) => reduce::reduce(attrs, Fold::Sum, x)?,
-        Op::Mean(attrs) => reduce::mean(attrs, x)?,
-        Op::Prod(attrs) => reduce::reduce(attrs, Fold::Product, x)?,
-        Op::Max(attrs) => reduce::reduce(attrs, Fold::Max, x)?,
-        Op::Min(attrs) => reduce::reduce(attrs, Fold::Min, x)?,
-        Op::Cumsum(attrs) => Box::new(scan::Lines::cumsum(attrs, x)?),
-        Op::Cumprod(attrs) => Box::new(scan::Lines::cumprod(attrs, x)?),
-        Op::Softmax(attrs) => Box::new(scan::Lines::softmax(attrs.axis, x)?),
-        Op::LogSoftmax(attrs) => Box::new(scan::Lines::log_softmax(attrs.axis, x)?),
-        Op::Matmul(_) => Box::new(matmul::Matmul::new(args)?),
-        Op::GridSample(attrs) => Box::new(grid_sample::Sampler::new(attrs, args)?),
-        Op::Pad(attrs) => Box::new(pad::pad(attrs, x)?),
-        Op::Where(_) => Box::new(select::choose(args)?),
-        Op::Maximum(_) => select::extreme(Fold::Max, args)?,
-        Op::Minimum(_) => select::extreme(Fold::Min, args)?,
-        other => return Err(unknown("op", other.name())),
+    if let Some(result) = integer::computed(primitive, args)? {
+        return Ok(Box::new(result));
+    }
+    Ok(match primitive {
+        Primitive::Constant(_) | Primitive::Bits(_) => return Err(Failure::error("expected integers or bools")),
+        Primitive::Arithmetic(operator) => Box::new(broadcast::Binary::new(Work::Arithmetic(*operator), args)?),
+        Primitive::Remainder(attrs) => Box::new(broadcast::Binary::new(Work::Remainder { fmod: attrs.fmod }, args)?),
+        Primitive::Function(Function::Pow) => Box::new(broadcast::Binary::new(Work::Pow, args)?),
+        Primitive::Function(Function::Atan2) => Box::new(broadcast::Binary::new(Work::Atan2, args)?),
+        Primitive::Function(function) => Box::new(map::Map::function(*function, x)?),
+        Primitive::Stairs(stairs) => Box::new(map::Map::stairs(*stairs, x)?),
+        Primitive::Negate => Box::new(map::Map::negation(x)?),
+        Primitive::Cast(attrs) => Box::new(convert::Casting::new(attrs.to, x)),
+        Primitive::Dequantize(attrs) => Box::new(convert::Dequantizing::new(attrs.axis, args)?),
+        Primitive::Compare(relation) => Box::new(compare::compare(*relation, args)?),
+        Primitive::Kink(kink) => Box::new(compare::kink(*kink, args)?),
+        Primitive::Order(order) => Box::new(compare::order(*order, x)?),
+        Primitive::Where => Box::new(select::choose(args)?),
+        Primitive::Extremum(extreme) => select::extreme((*extreme).into(), args)?,
+        Primitive::Reduce(fold, attrs) => reduce::reduce(attrs, *fold, x)?,
+        Primitive::Scan(false, attrs) => Box::new(scan::Lines::cumsum(attrs, x)?),
+        Primitive::Scan(true, attrs) => Box::new(scan::Lines::cumprod(attrs, x)?),
+        Primitive::Softmax(false, attrs) => Box::new(scan::Lines::softmax(attrs.axis, x)?),
+        Primitive::Softmax(true, attrs) => Box::new(scan::Lines::log_softmax(attrs.axis, x)?),
+        Primitive::Matmul => Box::new(matmul::Matmul::new(args)?),
+        Primitive::Conv(attrs) => Box::new(conv::Convolution::plain(attrs, args)?),
+        Primitive::ConvTranspose(attrs) => Box::new(conv::Convolution::transposed(attrs, args)?),
+        Primitive::MaxPool(attrs) => pool::max(attrs, x)?,
+        Primitive::AvgPool(attrs) => pool::average(attrs, x)?,
+        Primitive::AdaptiveAvgPool(attrs) => pool::adaptive_average(&attrs.output_size, x)?,
+        Primitive::Resize(attrs) => Box::new(resize::Plan::new(attrs, x)?),
+        Primitive::GridSample(attrs) => Box::new(grid_sample::Sampler::new(attrs, args)?),
+        Primitive::Gather(false, attrs) => Box::new(index::Lookup::gather(attrs.axis, args)?.moves()),
+        Primitive::Gather(true, attrs) => Box::new(index::Lookup::index_select(attrs.axis, args)?.moves()),
+        Primitive::GatherElements(attrs) => Box::new(index::Lookup::elements(attrs.axis, args)?.moves()),
+        Primitive::GatherNd(attrs) => Box::new(index::Lookup::tuples(attrs.batch_dims, args)?.moves()),
+        Primitive::ScatterElements(attrs) => {
+            index::Lookup::elements(attrs.axis, args)?.scatter(attrs.reduction, args)?
+        }
+        Primitive::ScatterNd(attrs) => index::Lookup::tuples(0, args)?.scatter(attrs.reduction, args)?,
+        Primitive::Expand(attrs) => Box::new(view::expand(&attrs.shape, x)?),
+        Primitive::Reshape(attrs) => Box::new(view::reshape(&attrs.shape, x)?),
+        Primitive::Permute(attrs) => Box::new(view::permute(attrs.perm.as_deref(), x)?),
+        Primitive::Slice(attrs) => Box::new(view::slice(attrs, x)?),
+        Primitive::Flip(attrs) => Box::new(view::flip(&attrs.axes, x)?),
+        Primitive::Concat(attrs) => Box::new(view::concat(attrs.axis, args)?),
+        Primitive::Tile(attrs) => Box::new(view::tile(&attrs.repeats, x)?),
+        Primitive::Pad(attrs) => Box::new(pad::pad(attrs, x)?),
+        Primitive::StopGradient => Box::new(Known(x.clone())),
     })
 }
 
-impl Kernels for Scalar {
-    fn forward(&mut self, op: &Op, args: &[&Tensor]) -> Result<Tensor> {
-        Ok(prepare(op, args)?.forward(args))
+impl Primitives for Scalar {
+    fn value(&mut self, primitive: &Primitive, args: &[&Tensor]) -> Result<Tensor> {
+        Ok(prepare(primitive, args)?.forward(args))
     }
 
-    fn backward(&mut self, op: &Op, args: &[&Tensor], _: &Tensor, upstream: &Tensor, arg: usize) -> Result<Tensor> {
-        let kernel = prepare(op, args)?;
+    fn gradient(
+        &mut self,
+        primitive: &Primitive,
+        args: &[&Tensor],
+        _: &Tensor,
+        upstream: &Tensor,
+        arg: usize,
+    ) -> Result<Tensor> {
+        let kernel = prepare(primitive, args)?;
         ensure!(args.get(arg).is_some_and(|x| x.dtype().is_float()), "operand {arg} has no gradient");
         ensure!(
             upstream.shape() == kernel.shape(),
@@ -118,9 +139,11 @@ impl Kernels for Scalar {
     }
 }
 
+kernels_from_primitives!(Scalar);
+
 impl Backend for Scalar {
     fn info(&self) -> Info {
-        Info::new("scalar", env!("CARGO_PKG_VERSION"), Support::everything())
+        Info::new("scalar", env!("CARGO_PKG_VERSION"), Support::latest())
             .with_arithmetic(Arithmetic::ieee(Width::F32, Width::F64))
     }
 

@@ -1,34 +1,39 @@
 //! Reductions over axes.
 
 use opdiff_oracle::ops::Reduce;
-use opdiff_oracle::{Shape, Tensor};
+use opdiff_oracle::{Shape, Tensor, internal};
 
 use crate::check::{Result, floats};
-use crate::fold::{self, Fold};
+use crate::fold::{self, Fold, Links};
 use crate::kernel::Kernel;
 use crate::moves::Source;
 use crate::shape::{axes, elements, stretched};
 
-fn reduced_axes(attrs: &Reduce, x: &Tensor) -> Result<Shape> {
-    axes(attrs.axes.as_deref().filter(|axes| !axes.is_empty()), x.rank())
+/// The shape of the result with each reduced axis kept at length 1, and as it is.
+pub(crate) fn shapes(attrs: &Reduce, x: &Tensor) -> Result<(Shape, Shape)> {
+    let reduced = axes(attrs.axes.as_deref().filter(|axes| !axes.is_empty()), x.rank())?;
+    let kept: Shape = (0..x.rank()).map(|axis| if reduced.contains(&axis) { 1 } else { x.shape()[axis] }).collect();
+    let shape = (0..x.rank()).filter(|axis| attrs.keepdims || !reduced.contains(axis)).map(|axis| kept[axis]).collect();
+    Ok((kept, shape))
 }
 
-/// The shape of the result, with each reduced axis kept at length 1.
-fn kept(x: &Tensor, reduced: &[usize]) -> Shape {
-    (0..x.rank()).map(|axis| if reduced.contains(&axis) { 1 } else { x.shape()[axis] }).collect()
+/// For each element of the operand, the one of the result that it goes into.
+struct Targets(Vec<usize>);
+
+impl Links for Targets {
+    fn each(&self, mut visit: impl FnMut(usize, Source)) {
+        self.0.iter().enumerate().for_each(|(at, &out)| visit(out, Source { arg: 0, at }));
+    }
 }
 
-pub(crate) fn reduce(attrs: &Reduce, fold: Fold, x: &Tensor) -> Result<Box<dyn Kernel>> {
+pub(crate) fn reduce(attrs: &Reduce, how: internal::Fold, x: &Tensor) -> Result<Box<dyn Kernel>> {
     floats(&[x])?;
-    let reduced = reduced_axes(attrs, x)?;
-    let kept = kept(x, &reduced);
-    let links = stretched(&kept, x.shape()).into_iter().enumerate().map(|(at, out)| (out, Source { arg: 0, at }));
-    let shape = (0..x.rank()).filter(|axis| attrs.keepdims || !reduced.contains(axis)).map(|axis| kept[axis]);
-    Ok(fold::kernel(fold, shape.collect(), links.collect(), &[x]))
-}
-
-pub(crate) fn mean(attrs: &Reduce, x: &Tensor) -> Result<Box<dyn Kernel>> {
-    let reduced = reduced_axes(attrs, x)?;
-    let divisor = reduced.iter().map(|&axis| x.shape()[axis]).product();
-    reduce(attrs, Fold::Mean(vec![divisor; elements(&kept(x, &reduced))]), x)
+    let (kept, shape) = shapes(attrs, x)?;
+    let fold = match how {
+        internal::Fold::Sum => Fold::Sum,
+        internal::Fold::Mean => Fold::Mean(vec![x.len() / elements(&shape).max(1); elements(&shape)]),
+        internal::Fold::Prod => Fold::Product,
+        internal::Fold::Extreme(extreme) => extreme.into(),
+    };
+    Ok(fold::kernel(fold, shape, Targets(stretched(&kept, x.shape())), &[x]))
 }

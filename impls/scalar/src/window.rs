@@ -1,5 +1,7 @@
 //! Windows that slide over the spatial axes of `[batch, channels, spatial…]`.
 
+use std::ops::Range;
+
 use opdiff_oracle::ops::AutoPad;
 use opdiff_oracle::{Shape, Tensor};
 
@@ -111,33 +113,40 @@ impl Slide {
         self.before = total - self.after;
     }
 
-    /// Where each tap of a window lies, counted from the start of the padding.
-    pub fn padded_taps(&self, window: usize) -> impl Iterator<Item = usize> {
-        (0..self.kernel).map(move |tap| window * self.stride + tap * self.dilation)
+    /// The taps of a window that lie in a stretch, which is counted from the start of the padding.
+    pub fn within(&self, window: usize, stretch: Range<usize>) -> Range<usize> {
+        let taps_before =
+            |end: usize| end.saturating_sub(window * self.stride).div_ceil(self.dilation).min(self.kernel);
+        taps_before(stretch.start)..taps_before(stretch.end)
     }
 
-    /// The taps of a window that are not in the padding.
-    pub fn taps(&self, window: usize) -> impl Iterator<Item = Tap> {
-        self.padded_taps(window).enumerate().filter_map(move |(in_kernel, at)| {
-            let in_image = at.checked_sub(self.before).filter(|&at| at < self.len)?;
-            Some(Tap { window, in_kernel, in_image })
-        })
+    /// Where a tap that is not in the padding lies in the image.
+    pub fn place(&self, window: usize, tap: usize) -> usize {
+        window * self.stride + tap * self.dilation - self.before
     }
 }
 
-/// The taps of all windows over all axes.
-pub(crate) fn all_taps(slides: &[Slide]) -> Vec<Tap> {
-    let mut taps = vec![Tap::default()];
-    for slide in slides {
-        let mut longer = Vec::new();
-        for outer in taps {
-            longer.extend((0..slide.windows).flat_map(|window| slide.taps(window)).map(|inner| Tap {
-                window: outer.window * slide.windows + inner.window,
-                in_kernel: outer.in_kernel * slide.kernel + inner.in_kernel,
-                in_image: outer.in_image * slide.len + inner.in_image,
-            }));
+/// Visits the taps of all windows over all axes, some thousands at a time.
+pub(crate) fn all_taps(slides: &[Slide], mut visit: impl FnMut(&[Tap])) {
+    fn descend(slides: &[Slide], outer: Tap, taps: &mut Vec<Tap>, visit: &mut impl FnMut(&[Tap])) {
+        let Some((slide, rest)) = slides.split_first() else {
+            if taps.len() == 4096 {
+                visit(&std::mem::take(taps));
+            }
+            return taps.push(outer);
+        };
+        for window in 0..slide.windows {
+            for tap in slide.within(window, slide.before..slide.before + slide.len) {
+                let tap = Tap {
+                    window: outer.window * slide.windows + window,
+                    in_kernel: outer.in_kernel * slide.kernel + tap,
+                    in_image: outer.in_image * slide.len + slide.place(window, tap),
+                };
+                descend(rest, tap, taps, visit);
+            }
         }
-        taps = longer;
     }
-    taps
+    let mut taps = Vec::new();
+    descend(slides, Tap::default(), &mut taps, &mut visit);
+    visit(&taps);
 }

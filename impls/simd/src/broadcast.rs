@@ -1,6 +1,7 @@
 //! `add`, `sub`, `mul` and `div`, in rows along which each operand either advances or stays.
 
-use opdiff_oracle::{DType, Failure, Op, Shape, Tensor};
+use opdiff_oracle::internal::{self, Primitive};
+use opdiff_oracle::{DType, Failure, Shape, Tensor};
 use opdiff_scalar::shared::{broadcast, floats};
 use pulp::{Arch, Simd, WithSimd};
 
@@ -15,12 +16,12 @@ pub(crate) enum Operator {
 }
 
 impl Operator {
-    pub fn of(op: &Op) -> Option<Self> {
-        match op {
-            Op::Add(_) => Some(Self::Add),
-            Op::Sub(_) => Some(Self::Sub),
-            Op::Mul(_) => Some(Self::Mul),
-            Op::Div(_) => Some(Self::Div),
+    pub fn of(primitive: &Primitive) -> Option<Self> {
+        match primitive {
+            Primitive::Arithmetic(internal::Operator::Add) => Some(Self::Add),
+            Primitive::Arithmetic(internal::Operator::Sub) => Some(Self::Sub),
+            Primitive::Arithmetic(internal::Operator::Mul) => Some(Self::Mul),
+            Primitive::Arithmetic(internal::Operator::Div) => Some(Self::Div),
             _ => None,
         }
     }

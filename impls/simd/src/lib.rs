@@ -15,10 +15,11 @@ mod index;
 mod lane;
 mod resize;
 
+use opdiff_oracle::internal::Primitive;
 use opdiff_oracle::ops::Reduction;
-use opdiff_oracle::{Answer, Backend, Case, DType, Failure, Info, Kernels, Op, Tensor};
-use opdiff_scalar::Scalar;
-use opdiff_scalar::shared::{Lookup, Plan, run_case};
+use opdiff_oracle::{Answer, Backend, Case, DType, Failure, Info, Tensor};
+use opdiff_scalar::shared::{Lookup, Plan, Primitives, run_case};
+use opdiff_scalar::{Scalar, kernels_from_primitives};
 use pulp::Arch;
 
 use crate::broadcast::{Binary, Operator};
@@ -33,24 +34,24 @@ pub struct Simd {
 }
 
 /// The places that a gather reads, or that a scatter adds to. `None` for any other op.
-fn lookup(op: &Op, args: &[&Tensor]) -> Result<Option<Lookup>, Failure> {
-    let lookup = match op {
-        Op::Gather(attrs) => Lookup::gather(attrs.axis, args)?,
-        Op::IndexSelect(attrs) => Lookup::index_select(attrs.axis, args)?,
-        Op::GatherElements(attrs) => Lookup::elements(attrs.axis, args)?,
-        Op::GatherNd(attrs) => Lookup::tuples(attrs.batch_dims, args)?,
-        Op::ScatterElements(attrs) if attrs.reduction == Reduction::Add => Lookup::elements(attrs.axis, args)?,
-        Op::ScatterNd(attrs) if attrs.reduction == Reduction::Add => Lookup::tuples(0, args)?,
+fn lookup(primitive: &Primitive, args: &[&Tensor]) -> Result<Option<Lookup>, Failure> {
+    let lookup = match primitive {
+        Primitive::Gather(false, attrs) => Lookup::gather(attrs.axis, args)?,
+        Primitive::Gather(true, attrs) => Lookup::index_select(attrs.axis, args)?,
+        Primitive::GatherElements(attrs) => Lookup::elements(attrs.axis, args)?,
+        Primitive::GatherNd(attrs) => Lookup::tuples(attrs.batch_dims, args)?,
+        Primitive::ScatterElements(attrs) if attrs.reduction == Reduction::Add => Lookup::elements(attrs.axis, args)?,
+        Primitive::ScatterNd(attrs) if attrs.reduction == Reduction::Add => Lookup::tuples(0, args)?,
         _ => return Ok(None),
     };
-    if is_scatter(op) {
+    if is_scatter(primitive) {
         lookup.check_updates(Reduction::Add, args)?;
     }
     Ok(Some(lookup))
 }
 
-fn is_scatter(op: &Op) -> bool {
-    matches!(op, Op::ScatterElements(_) | Op::ScatterNd(_))
+fn is_scatter(primitive: &Primitive) -> bool {
+    matches!(primitive, Primitive::ScatterElements(_) | Primitive::ScatterNd(_))
 }
 
 impl Simd {
@@ -64,21 +65,21 @@ impl Simd {
     /// `None` where there is no vector kernel, or `upstream` does not fit.
     fn vector_backward(
         &mut self,
-        op: &Op,
+        primitive: &Primitive,
         args: &[&Tensor],
         upstream: &Tensor,
         arg: usize,
     ) -> Result<Option<Tensor>, Failure> {
         let fits = |shape: &[usize]| upstream.shape() == shape;
-        if let Op::Resize(attrs) = op {
+        if let Primitive::Resize(attrs) = primitive {
             let plan = Plan::new(attrs, args[0])?;
             return Ok(fits(&plan.to).then(|| self.resize(&plan, upstream, true)));
         }
-        if let Some(operator) = Operator::of(op) {
+        if let Some(operator) = Operator::of(primitive) {
             let binary = Binary::new(operator, args)?;
             return Ok(fits(&binary.shape).then(|| binary.backward(self.arch, upstream, arg)));
         }
-        Ok(lookup(op, args)?.and_then(|lookup| match (is_scatter(op), arg) {
+        Ok(lookup(primitive, args)?.and_then(|lookup| match (is_scatter(primitive), arg) {
             (true, 0) => fits(args[0].shape()).then(|| upstream.clone()),
             (true, _) => fits(args[0].shape()).then(|| index::gather(&lookup, upstream)),
             (false, _) => fits(&lookup.shape).then(|| index::gather_gradient(self.arch, &lookup, args[0], upstream)),
@@ -86,43 +87,41 @@ impl Simd {
     }
 }
 
-impl Kernels for Simd {
-    fn forward(&mut self, op: &Op, args: &[&Tensor]) -> Result<Tensor, Failure> {
-        if op.arity().contains(&args.len()) {
-            if let Op::Resize(attrs) = op {
-                return Ok(self.resize(&Plan::new(attrs, args[0])?, args[0], false));
-            }
-            if let Some(operator) = Operator::of(op) {
-                return Ok(Binary::new(operator, args)?.forward(self.arch));
-            }
-            match lookup(op, args)? {
-                Some(lookup) if is_scatter(op) => return Ok(index::scatter_add(self.arch, &lookup, args[0], args[2])),
-                Some(lookup) => return Ok(index::gather(&lookup, args[0])),
-                None => {}
-            }
+impl Primitives for Simd {
+    fn value(&mut self, primitive: &Primitive, args: &[&Tensor]) -> Result<Tensor, Failure> {
+        if let Primitive::Resize(attrs) = primitive {
+            return Ok(self.resize(&Plan::new(attrs, args[0])?, args[0], false));
         }
-        Scalar.forward(op, args)
+        if let Some(operator) = Operator::of(primitive).filter(|_| args[0].dtype().is_float()) {
+            return Ok(Binary::new(operator, args)?.forward(self.arch));
+        }
+        match lookup(primitive, args)? {
+            Some(lookup) if is_scatter(primitive) => Ok(index::scatter_add(self.arch, &lookup, args[0], args[2])),
+            Some(lookup) => Ok(index::gather(&lookup, args[0])),
+            None => Scalar.value(primitive, args),
+        }
     }
 
-    fn backward(
+    fn gradient(
         &mut self,
-        op: &Op,
+        primitive: &Primitive,
         args: &[&Tensor],
         output: &Tensor,
         upstream: &Tensor,
         arg: usize,
     ) -> Result<Tensor, Failure> {
         let dtype = upstream.dtype();
-        if op.arity().contains(&args.len())
-            && dtype.is_float()
+        if dtype.is_float()
             && args.get(arg).is_some_and(|x| x.dtype() == dtype)
-            && let Some(grad) = self.vector_backward(op, args, upstream, arg)?
+            && let Some(grad) = self.vector_backward(primitive, args, upstream, arg)?
         {
             return Ok(grad);
         }
-        Scalar.backward(op, args, output, upstream, arg)
+        Scalar.gradient(primitive, args, output, upstream, arg)
     }
 }
+
+kernels_from_primitives!(Simd);
 
 impl Backend for Simd {
     fn info(&self) -> Info {

@@ -1,111 +1,88 @@
-//! Arithmetic with broadcasting.
+//! Functions of each element.
 
-use super::attrs::attrs;
-use super::{Definition, shapes};
-use crate::facts::Site;
-use crate::reference::{Ball, Balls, Context, Extra, Rounding, Step, Sum, Sums};
-use crate::{Facts, Feature, Invalid, Shape, Spec};
+use super::record::{Record, Role, Takes};
+use crate::primitive::{Function, Primitive, Stairs};
+use crate::tensor::attrs::{NoAttrs, attrs};
+
+type Plain = Record<NoAttrs>;
+
+pub(super) const NEG: Plain = Plain::primitive("neg", "x", |_| Primitive::Negate).onnx("Neg").takes(Takes::Numbers);
+pub(super) const ABS: Plain =
+    Plain::map("abs", |_, x| x.unless(x.below(0.0, 0.5), -x)).onnx("Abs").takes(Takes::Numbers);
+pub(super) const RECIPROCAL: Plain = Plain::map("reciprocal", |_, x| 1.0 / x).onnx("Reciprocal").on(Role::Divisor);
+
+pub(super) const FLOOR: Plain =
+    Plain::primitive("floor", "x", |_| Primitive::Stairs(Stairs::Floor)).onnx("Floor").on(Role::Argument);
+pub(super) const CEIL: Plain =
+    Plain::primitive("ceil", "x", |_| Primitive::Stairs(Stairs::Ceil)).onnx("Ceil").on(Role::Argument);
+pub(super) const ROUND: Plain =
+    Plain::primitive("round", "x", |_| Primitive::Stairs(Stairs::Round)).onnx("Round").on(Role::Argument);
+pub(super) const TRUNC: Plain = Plain::primitive("trunc", "x", |_| Primitive::Stairs(Stairs::Trunc)).on(Role::Argument);
+pub(super) const SIGN: Plain = Plain::primitive("sign", "x", |_| Primitive::Stairs(Stairs::Sign))
+    .onnx("Sign")
+    .on(Role::Argument)
+    .takes(Takes::Numbers);
+
+pub(super) const SQRT: Plain =
+    Plain::primitive("sqrt", "x", |_| Primitive::Function(Function::Sqrt)).onnx("Sqrt").on(Role::Positive);
+pub(super) const RSQRT: Plain =
+    Plain::primitive("rsqrt", "x", |_| Primitive::Function(Function::Rsqrt)).on(Role::Positive);
+pub(super) const EXP: Plain =
+    Plain::primitive("exp", "x", |_| Primitive::Function(Function::Exp)).onnx("Exp").on(Role::Argument);
+pub(super) const EXPM1: Plain =
+    Plain::primitive("expm1", "x", |_| Primitive::Function(Function::Expm1)).on(Role::Argument);
+pub(super) const LOG: Plain =
+    Plain::primitive("log", "x", |_| Primitive::Function(Function::Log)).onnx("Log").on(Role::Positive);
+pub(super) const LOG1P: Plain =
+    Plain::primitive("log1p", "x", |_| Primitive::Function(Function::Log1p)).on(Role::Positive);
+pub(super) const ERF: Plain =
+    Plain::primitive("erf", "x", |_| Primitive::Function(Function::Erf)).onnx("Erf").on(Role::Argument);
+pub(super) const SIN: Plain =
+    Plain::primitive("sin", "x", |_| Primitive::Function(Function::Sin)).onnx("Sin").on(Role::Argument);
+pub(super) const COS: Plain =
+    Plain::primitive("cos", "x", |_| Primitive::Function(Function::Cos)).onnx("Cos").on(Role::Argument);
+pub(super) const TAN: Plain =
+    Plain::primitive("tan", "x", |_| Primitive::Function(Function::Tan)).onnx("Tan").on(Role::Argument);
+pub(super) const ASIN: Plain =
+    Plain::primitive("asin", "x", |_| Primitive::Function(Function::Asin)).onnx("Asin").on(Role::WithinOne);
+pub(super) const ACOS: Plain =
+    Plain::primitive("acos", "x", |_| Primitive::Function(Function::Acos)).onnx("Acos").on(Role::WithinOne);
+pub(super) const ATAN: Plain =
+    Plain::primitive("atan", "x", |_| Primitive::Function(Function::Atan)).onnx("Atan").on(Role::Argument);
+pub(super) const SINH: Plain =
+    Plain::primitive("sinh", "x", |_| Primitive::Function(Function::Sinh)).onnx("Sinh").on(Role::Argument);
+pub(super) const COSH: Plain =
+    Plain::primitive("cosh", "x", |_| Primitive::Function(Function::Cosh)).onnx("Cosh").on(Role::Argument);
+pub(super) const TANH: Plain =
+    Plain::primitive("tanh", "x", |_| Primitive::Function(Function::Tanh)).onnx("Tanh").on(Role::Argument);
+pub(super) const ASINH: Plain =
+    Plain::primitive("asinh", "x", |_| Primitive::Function(Function::Asinh)).onnx("Asinh").on(Role::Argument);
+pub(super) const ACOSH: Plain =
+    Plain::primitive("acosh", "x", |_| Primitive::Function(Function::Acosh)).onnx("Acosh").on(Role::AboveOne);
+pub(super) const ATANH: Plain =
+    Plain::primitive("atanh", "x", |_| Primitive::Function(Function::Atanh)).onnx("Atanh").on(Role::WithinOne);
+
+pub(super) const POW: Plain = Plain::primitive("pow", "base exponent", |_| Primitive::Function(Function::Pow))
+    .onnx("Pow")
+    .on(Role::Positive)
+    .partners(Role::Exponent);
+pub(super) const ATAN2: Plain = Plain::primitive("atan2", "y x", |_| Primitive::Function(Function::Atan2))
+    .on(Role::Dividend)
+    .partners(Role::Divisor);
 
 attrs! {
-    /// The attributes of an op that has none.
-    pub struct NoAttrs {}
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Binary {
-    Add,
-    Sub,
-    Mul,
-    Div,
-}
-
-/// The result of an op whose float operands broadcast.
-pub(super) fn infer(args: &[&Spec]) -> Result<Spec, Invalid> {
-    shapes::same_float(args)?;
-    Ok(Spec { dtype: args[0].dtype, shape: shapes::broadcast(&args[0].shape, &args[1].shape)? })
-}
-
-pub(super) fn facts(site: &Site, facts: &mut Facts) {
-    let shapes: Vec<&[usize]> = site.args.iter().map(|spec| &spec.shape[..]).collect();
-    facts.broadcast(&shapes, &site.out.shape);
-    facts.set(Feature::Rank, site.out.rank());
-}
-
-/// For each element of the result, its position in each of two operands.
-pub(super) fn pairs(args: &[&Balls], out: &Shape) -> impl Iterator<Item = [usize; 2]> + use<> {
-    shapes::stretched(args[0].shape(), out)
-        .into_iter()
-        .zip(shapes::stretched(args[1].shape(), out))
-        .map(|(a, b)| [a, b])
-}
-
-/// Sums `term(position, a, b, upstream)` over the elements of the result that read each element of one operand.
-pub(super) fn unbroadcast(
-    rounding: &Rounding,
-    step: &Step,
-    arg: usize,
-    mut term: impl FnMut(usize, Ball, Ball, Ball) -> Ball,
-) -> Balls {
-    let mut sums = Sums::new(&step.args[arg].spec);
-    for (out, at) in pairs(step.args, &step.output.spec.shape).enumerate() {
-        sums.at(at[arg]).add(term(out, step.args[0].get(at[0]), step.args[1].get(at[1]), step.upstream.get(out)));
-    }
-    sums.finish(rounding, Extra::over_axes(step.output.spec.rank()))
-}
-
-fn times(rounding: &Rounding, a: Ball, b: Ball) -> Ball {
-    if a.is_exact_integer() && b.is_exact_integer() { rounding.once(a * b) } else { rounding.round(a * b, 1.0, 1) }
-}
-
-/// `−g·a/b²`, in each order that libraries use. They differ where a part overflows or underflows.
-fn divisor_gradient(rounding: &Rounding, a: Ball, b: Ball, upstream: Ball) -> Ball {
-    let (ratio, square) = (rounding.quotient(a, b), times(rounding, b, b));
-    let orders = [
-        times(rounding, upstream, rounding.quotient(ratio, b)),
-        rounding.quotient(times(rounding, upstream, ratio), b),
-        times(rounding, rounding.quotient(upstream, b), ratio),
-        rounding.quotient(times(rounding, upstream, a), square),
-        times(rounding, upstream, rounding.quotient(a, square)),
-    ];
-    -orders.into_iter().reduce(Ball::covering).unwrap_or_default()
-}
-
-impl Definition for Binary {
-    fn infer(&self, args: &[&Spec]) -> Result<Spec, Invalid> {
-        infer(args)
-    }
-
-    fn facts(&self, site: &Site, all: &mut Facts) {
-        facts(site, all);
-    }
-
-    fn forward(&self, cx: &mut Context, args: &[&Balls], out: Spec) -> Result<Balls, Invalid> {
-        let rounding = cx.rounding(out.dtype);
-        // An optimizer may regroup a chain of additions, so that a term meets the others' roundings.
-        let sum = |a: Ball, b: Ball| {
-            Sum::of([a, b]).finish(&rounding, if a.rad + b.rad > 0.0 { Extra::PRODUCT } else { Extra::NONE })
-        };
-        let results = pairs(args, &out.shape).map(|[a, b]| (args[0].get(a), args[1].get(b))).map(|(a, b)| match self {
-            Binary::Add => sum(a, b),
-            Binary::Sub => sum(a, -b),
-            Binary::Mul => times(&rounding, a, b),
-            Binary::Div => rounding.quotient(a, b),
-        });
-        Ok(Balls::new(out, results))
-    }
-
-    fn backward(&self, cx: &mut Context, step: &Step, arg: usize) -> Balls {
-        let rounding = cx.rounding(step.output.dtype());
-        unbroadcast(&rounding, step, arg, |_, a, b, upstream| {
-            let term = match (self, arg) {
-                (Binary::Add, _) | (Binary::Sub, 0) => return upstream,
-                (Binary::Sub, _) => return -upstream,
-                (Binary::Mul, _) => times(&rounding, upstream, if arg == 0 { b } else { a }),
-                (Binary::Div, 0) => rounding.quotient(upstream, b),
-                (Binary::Div, _) => divisor_gradient(&rounding, a, b, upstream),
-            };
-            // Where no gradient arrives, an implementation need not compute one.
-            if upstream.is_zero() && !term.is_tame() { Ball::TAINT } else { term }
-        })
+    /// The attributes of `clip`. Where `min` is above `max`, the result is `max`.
+    pub struct Clip {
+        /// The least value. Left out, there is none.
+        min: Option<f32> = None => Domain::Among(&[0.0, -1.0, 1.0, -3.0, 2.0]),
+        /// The greatest value. Left out, there is none.
+        max: Option<f32> = None => Domain::Among(&[1.0, 6.0, 2.0, 3.0, 0.0]),
     }
 }
+
+pub(super) const CLIP: Record<Clip> = Record::<Clip>::map("clip", |attrs, x| {
+    let raised = attrs.min.map(f64::from).map_or(x, |min| x.unless(x.below(min, 0.0), min));
+    attrs.max.map(f64::from).map_or(raised, |max| raised.unless(raised.above(max, 0.0), max))
+})
+.onnx("Clip")
+.takes(Takes::Numbers);

@@ -1,57 +1,64 @@
-//! The list of ops.
+//! The list of ops, with the nodes and formulas that an op can be made of.
 
-use serde_json::Value;
+use std::borrow::Cow;
+use std::sync::Arc;
 
-use super::attrs::Attrs;
-use super::*;
-use crate::case::require;
-use crate::names::{find, keywords};
+use smallvec::SmallVec;
 
-keywords! {
-    /// A group of ops that `--op` can name.
-    pub enum Family {
-        /// `resize` alone.
-        Resize = "resize",
-        /// Gathers, scatters and `dequantize`.
-        Index = "index",
-        /// Arithmetic with broadcasting, `expand` and `sum`.
-        Broadcast = "broadcast",
-        /// Ops that rearrange data, and `cast`.
-        View = "view",
-        /// Pooling.
-        Pool = "pool",
-        /// Convolutions.
-        Conv = "conv",
-        /// Reductions, scans and softmax.
-        Reduce = "reduce",
-        /// `matmul` alone.
-        Matmul = "matmul",
-        /// `grid_sample` and `pad`.
-        Sample = "sample",
-        /// Ops that choose between operands, and `remainder`.
-        Select = "select",
-    }
+use super::record::{About, Dice, Operand, Record, Takes};
+use super::{Family, activation, basic, elementwise, formula, logic, norm, order};
+use crate::primitive::*;
+use crate::reference::Program;
+use crate::tensor::attrs::{Attrs, NoAttrs, attrs};
+use crate::{Invalid, Tensor};
+
+/// One result of one use of an op.
+///
+/// An op with several results has one node for each that is needed. They stand next to each other, with equal ops and
+/// operands, and the first result last. Together they are one call.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Node {
+    /// The name of its result, unique in the case.
+    pub name: Cow<'static, str>,
+    /// The op with its attributes.
+    pub op: Op,
+    /// The numbers of its operands; see [`Case`](crate::Case).
+    pub args: SmallVec<[usize; 3]>,
+    /// Which of the op's results it is, counted from 0.
+    pub result: usize,
+    /// Whether it is an output of the case, as those of the last call are in any event.
+    pub is_output: bool,
+    /// The gradient that arrives at it, if it is an output but not the last node.
+    pub upstream: Option<Box<Tensor>>,
 }
 
-impl Family {
-    /// The names of its ops.
-    pub fn ops(self) -> impl Iterator<Item = &'static str> {
-        Op::NAMES.iter().zip(Op::FAMILIES).filter(move |&(_, &family)| family == self).map(|(&name, _)| name)
-    }
-
-    /// The ops that a name stands for: a family's, or else the op of that name.
-    ///
-    /// # Errors
-    /// If it is neither.
-    pub fn expand(name: &str) -> Result<Vec<&'static str>, String> {
-        let known = [Family::NAMES, Op::NAMES].concat();
-        let at = find("op or family", name, &known)?;
-        Ok(Family::ALL.get(at).map_or_else(|| vec![known[at]], |family| family.ops().collect()))
-    }
+/// What an op of one's own computes, as a graph of other ops. Its values are numbered as those of a case.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Formula {
+    /// The names of the operands.
+    pub operands: Vec<String>,
+    /// The ops, each after those that it uses.
+    pub nodes: Vec<Node>,
+    /// The numbers of the results.
+    pub results: Vec<usize>,
 }
+
+attrs! {
+    /// The attributes of `custom`.
+    pub struct Custom {
+        /// What the implementation calls the op.
+        name: String = String::new() => Domain::Fixed,
+    } requires name; carries formula: Arc<Formula>
+}
+
+const CUSTOM: Record<Custom> =
+    Record::formula("custom", "x*", |_, _| unreachable!("it is lowered from the formula that it carries"))
+        .takes(Takes::Anything);
 
 macro_rules! ops {
-    ($($family:ident { $($(#[$meta:meta])* $variant:ident($attrs:ty) = $name:literal, $arity:expr, $definition:expr;)* })*) => {
+    ($($family:ident { $($(#[$meta:meta])* $variant:ident($attrs:ty) = $record:expr;)* })*) => {
         /// An op with its attributes. `docs/ops.md` defines each.
         #[derive(Clone, Debug, PartialEq)]
         #[non_exhaustive]
@@ -65,237 +72,287 @@ macro_rules! ops {
 
         impl Op {
             /// The name of every op.
-            pub const NAMES: &'static [&'static str] = &[$($($name,)*)*];
-            const FAMILIES: &'static [Family] = &[$($(ops!(@per $variant Family::$family),)*)*];
-            const DEFAULTS: &'static [fn() -> Op] = &[$($(|| Op::$variant(<$attrs>::default()),)*)*];
+            pub const NAMES: &'static [&'static str] = &[$($($record.about.name,)*)*];
+            pub(super) const ABOUT: &'static [(Family, About)] = &[$($((Family::$family, $record.about),)*)*];
+            pub(super) const DEFAULTS: &'static [fn() -> Op] = &[$($(|| Op::$variant(<$attrs>::default()),)*)*];
 
             /// The position of this op's name in [`Op::NAMES`].
             pub fn position(&self) -> usize {
                 match self { $($(Op::$variant(_) => Position::$variant as usize,)*)* }
             }
 
-            /// The least and the most operands that it takes.
-            pub fn arity(&self) -> std::ops::RangeInclusive<usize> {
-                match self { $($(Op::$variant(_) => $arity,)*)* }
-            }
-
-            fn attrs(&self) -> &dyn Attrs {
+            pub(super) fn attrs(&self) -> &dyn Attrs {
                 match self { $($(Op::$variant(attrs) => attrs,)*)* }
             }
 
-            fn attrs_mut(&mut self) -> &mut dyn Attrs {
+            pub(super) fn attrs_mut(&mut self) -> &mut dyn Attrs {
                 match self { $($(Op::$variant(attrs) => attrs,)*)* }
             }
 
-            pub(crate) fn with_definition<T>(&self, work: impl FnOnce(&dyn Definition) -> T) -> T {
-                match self { $($(Op::$variant(attrs) => work(&$definition(attrs)),)*)* }
+            /// Whether it is one primitive, and no formula.
+            #[doc(hidden)]
+            pub fn is_primitive(&self) -> bool {
+                match self { $($(Op::$variant(_) => $record.is_primitive(),)*)* }
+            }
+
+            /// The primitive that it is, if it is one.
+            #[doc(hidden)]
+            pub fn primitive(&self) -> Option<Primitive> {
+                match self { $($(Op::$variant(attrs) => Record::as_primitive(&$record, attrs),)*)* }
+            }
+
+            /// Sets the attributes that depend on the data's shape, and gives the further operands that fit them.
+            #[doc(hidden)]
+            pub fn draw(&mut self, dice: &mut dyn Dice, data: &[usize]) -> Option<Vec<Operand>> {
+                match self { $($(Op::$variant(attrs) => ($record.draw)(attrs, dice, data),)*)* }
+            }
+
+            pub(super) fn record_passes_gradient(&self, result: usize) -> bool {
+                match self { $($(Op::$variant(attrs) => ($record.passes_gradient)(attrs, result),)*)* }
+            }
+
+            pub(super) fn lower_record(&self, program: &mut Program, args: &[usize]) -> Result<SmallVec<[usize; 2]>, Invalid> {
+                match self { $($(Op::$variant(attrs) => Record::lower(&$record, attrs, program, args),)*)* }
             }
         }
     };
-    (@per $variant:ident $family:expr) => { $family };
 }
 
 ops! {
     Resize {
         /// ONNX Resize of `x`.
-        Resize(Resize) = "resize", 1..=1, resize::Resizing;
+        Resize(Resize) = basic::RESIZE;
     }
     Index {
         /// ONNX Gather of `data, indices`: the index shape replaces the axis.
-        Gather(Gather) = "gather", 2..=2, gather::Take::keeping_shape;
+        Gather(Gather) = basic::GATHER;
         /// A gather of `data, indices` with the indices flattened.
-        IndexSelect(Gather) = "index_select", 2..=2, gather::Take::flattening;
+        IndexSelect(Gather) = basic::INDEX_SELECT;
         /// ONNX GatherElements of `data, indices`.
-        GatherElements(Gather) = "gather_elements", 2..=2, gather::Elements;
+        GatherElements(Gather) = basic::GATHER_ELEMENTS;
         /// ONNX GatherND of `data, indices`.
-        GatherNd(GatherNd) = "gather_nd", 2..=2, gather::Tuples;
+        GatherNd(GatherNd) = basic::GATHER_ND;
         /// ONNX ScatterElements of `data, indices, updates`.
-        ScatterElements(ScatterElements) = "scatter_elements", 3..=3, scatter::Scatter::elements;
+        ScatterElements(ScatterElements) = basic::SCATTER_ELEMENTS;
         /// ONNX ScatterND of `data, indices, updates`.
-        ScatterNd(ScatterNd) = "scatter_nd", 3..=3, scatter::Scatter::tuples;
+        ScatterNd(ScatterNd) = basic::SCATTER_ND;
         /// ONNX DequantizeLinear of `q, scale` and an optional `zero_point`.
-        Dequantize(Dequantize) = "dequantize", 2..=3, dequantize::Dequantizing;
+        Dequantize(Dequantize) = basic::DEQUANTIZE;
     }
     Broadcast {
         /// `a + b`.
-        Add(NoAttrs) = "add", 2..=2, |_| elementwise::Binary::Add;
+        Add(NoAttrs) = basic::ADD;
         /// `a - b`.
-        Sub(NoAttrs) = "sub", 2..=2, |_| elementwise::Binary::Sub;
+        Sub(NoAttrs) = basic::SUB;
         /// `a * b`.
-        Mul(NoAttrs) = "mul", 2..=2, |_| elementwise::Binary::Mul;
+        Mul(NoAttrs) = basic::MUL;
         /// `a / b`.
-        Div(NoAttrs) = "div", 2..=2, |_| elementwise::Binary::Div;
+        Div(NoAttrs) = basic::DIV;
         /// ONNX Expand of `x`: it and the shape broadcast to each other.
-        Expand(TargetShape) = "expand", 1..=1, view::Expanding;
+        Expand(TargetShape) = basic::EXPAND;
         /// ONNX ReduceSum of `x`.
-        Sum(Reduce) = "sum", 1..=1, |attrs| reduce::Reducing(attrs, reduce::Fold::Sum);
+        Sum(Reduce) = basic::SUM;
     }
     View {
         /// ONNX Transpose of `x`.
-        Permute(Permute) = "permute", 1..=1, view::Permuting;
+        Permute(Permute) = basic::PERMUTE;
         /// `x` in another shape, with every length written out.
-        Reshape(TargetShape) = "reshape", 1..=1, view::Reshaping;
+        Reshape(TargetShape) = basic::RESHAPE;
         /// ONNX Slice of `x`.
-        Slice(Slice) = "slice", 1..=1, view::Slicing;
+        Slice(Slice) = basic::SLICE;
         /// `x` with some axes reversed.
-        Flip(Flip) = "flip", 1..=1, view::Flipping;
+        Flip(Flip) = basic::FLIP;
         /// ONNX Concat of one or more operands.
-        Concat(Concat) = "concat", 1..=usize::MAX, view::Joining;
+        Concat(Concat) = basic::CONCAT;
         /// ONNX Tile of `x`.
-        Tile(Tile) = "tile", 1..=1, view::Tiling;
-        /// `x` in another float dtype.
-        Cast(Cast) = "cast", 1..=1, cast::Casting;
+        Tile(Tile) = basic::TILE;
+        /// `x` in another dtype.
+        Cast(Cast) = basic::CAST;
     }
     Pool {
         /// ONNX MaxPool of `x`.
-        MaxPool(MaxPool) = "max_pool", 1..=1, pool::Pool::Max;
+        MaxPool(MaxPool) = basic::MAX_POOL;
         /// ONNX AveragePool of `x`.
-        AvgPool(AvgPool) = "avg_pool", 1..=1, pool::Pool::Avg;
+        AvgPool(AvgPool) = basic::AVG_POOL;
         /// PyTorch's adaptive average pooling of `x`.
-        AdaptiveAvgPool(AdaptiveAvgPool) = "adaptive_avg_pool", 1..=1, pool::Pool::Adaptive;
+        AdaptiveAvgPool(AdaptiveAvgPool) = basic::ADAPTIVE_AVG_POOL;
     }
     Conv {
         /// ONNX Conv of `x, weight` and an optional `bias`.
-        Conv(Conv) = "conv", 2..=3, conv::Convolution::Plain;
+        Conv(Conv) = basic::CONV;
         /// ONNX ConvTranspose of `x, weight` and an optional `bias`.
-        ConvTranspose(ConvTranspose) = "conv_transpose", 2..=3, conv::Convolution::Transposed;
+        ConvTranspose(ConvTranspose) = basic::CONV_TRANSPOSE;
     }
     Reduce {
         /// ONNX ReduceMean of `x`.
-        Mean(Reduce) = "mean", 1..=1, |attrs| reduce::Reducing(attrs, reduce::Fold::Mean);
+        Mean(Reduce) = basic::MEAN;
         /// ONNX ReduceProd of `x`.
-        Prod(Reduce) = "prod", 1..=1, |attrs| reduce::Reducing(attrs, reduce::Fold::Prod);
+        Prod(Reduce) = basic::PROD;
         /// ONNX ReduceMax of `x`.
-        Max(Reduce) = "max", 1..=1, |attrs| reduce::Reducing(attrs, reduce::Fold::Max);
+        Max(Reduce) = basic::MAX;
         /// ONNX ReduceMin of `x`.
-        Min(Reduce) = "min", 1..=1, |attrs| reduce::Reducing(attrs, reduce::Fold::Min);
+        Min(Reduce) = basic::MIN;
         /// ONNX CumSum of `x`.
-        Cumsum(Scan) = "cumsum", 1..=1, scan::Scanning::sums;
+        Cumsum(Scan) = basic::CUMSUM;
         /// ONNX CumProd of `x`.
-        Cumprod(Scan) = "cumprod", 1..=1, scan::Scanning::products;
+        Cumprod(Scan) = basic::CUMPROD;
         /// ONNX Softmax of `x`.
-        Softmax(Softmax) = "softmax", 1..=1, softmax::Normalizing::plain;
+        Softmax(Softmax) = basic::SOFTMAX;
         /// ONNX LogSoftmax of `x`.
-        LogSoftmax(Softmax) = "log_softmax", 1..=1, softmax::Normalizing::log;
+        LogSoftmax(Softmax) = basic::LOG_SOFTMAX;
     }
     Matmul {
         /// NumPy's `matmul` of `a, b`.
-        Matmul(NoAttrs) = "matmul", 2..=2, |_| matmul::Multiplying;
+        Matmul(NoAttrs) = basic::MATMUL;
     }
     Sample {
         /// ONNX GridSample of `x, grid`.
-        GridSample(GridSample) = "grid_sample", 2..=2, grid_sample::Sampling;
+        GridSample(GridSample) = basic::GRID_SAMPLE;
         /// ONNX Pad of `x`.
-        Pad(Pad) = "pad", 1..=1, pad::Padding;
+        Pad(Pad) = basic::PAD;
     }
     Select {
         /// ONNX Where of `condition, a, b`.
-        Where(NoAttrs) = "where", 3..=3, |_| select::Choosing;
+        Where(NoAttrs) = basic::WHERE;
         /// The greater of `a, b`.
-        Maximum(NoAttrs) = "maximum", 2..=2, |_| select::Extremum(crate::reference::Extreme::Max);
+        Maximum(NoAttrs) = basic::MAXIMUM;
         /// The lesser of `a, b`.
-        Minimum(NoAttrs) = "minimum", 2..=2, |_| select::Extremum(crate::reference::Extreme::Min);
+        Minimum(NoAttrs) = basic::MINIMUM;
         /// The remainder of `a / b`.
-        Remainder(Remainder) = "remainder", 2..=2, remainder::Dividing;
+        Remainder(Remainder) = basic::REMAINDER;
     }
-}
-
-impl Op {
-    /// The op of this name, with default attributes.
-    ///
-    /// # Errors
-    /// If there is none; the message names the nearest.
-    pub fn named(name: &str) -> Result<Op, String> {
-        find("op", name, Self::NAMES).map(|at| Self::DEFAULTS[at]())
+    Elementwise {
+        /// `|x|`.
+        Abs(NoAttrs) = elementwise::ABS;
+        /// `−x`.
+        Neg(NoAttrs) = elementwise::NEG;
+        /// −1, 0 or 1.
+        Sign(NoAttrs) = elementwise::SIGN;
+        /// `x` rounded down.
+        Floor(NoAttrs) = elementwise::FLOOR;
+        /// `x` rounded up.
+        Ceil(NoAttrs) = elementwise::CEIL;
+        /// `x` rounded to the nearest whole number, and a half to the even one.
+        Round(NoAttrs) = elementwise::ROUND;
+        /// `x` rounded toward zero.
+        Trunc(NoAttrs) = elementwise::TRUNC;
+        /// `1/x`.
+        Reciprocal(NoAttrs) = elementwise::RECIPROCAL;
+        /// `√x`.
+        Sqrt(NoAttrs) = elementwise::SQRT;
+        /// `1/√x`.
+        Rsqrt(NoAttrs) = elementwise::RSQRT;
+        /// `exp(x)`.
+        Exp(NoAttrs) = elementwise::EXP;
+        /// `exp(x) − 1`, exact near 0.
+        Expm1(NoAttrs) = elementwise::EXPM1;
+        /// `log(x)`.
+        Log(NoAttrs) = elementwise::LOG;
+        /// `log(1 + x)`, exact near 0.
+        Log1p(NoAttrs) = elementwise::LOG1P;
+        /// `erf(x)`.
+        Erf(NoAttrs) = elementwise::ERF;
+        /// `sin(x)`.
+        Sin(NoAttrs) = elementwise::SIN;
+        /// `cos(x)`.
+        Cos(NoAttrs) = elementwise::COS;
+        /// `tan(x)`.
+        Tan(NoAttrs) = elementwise::TAN;
+        /// `asin(x)`.
+        Asin(NoAttrs) = elementwise::ASIN;
+        /// `acos(x)`.
+        Acos(NoAttrs) = elementwise::ACOS;
+        /// `atan(x)`.
+        Atan(NoAttrs) = elementwise::ATAN;
+        /// `sinh(x)`.
+        Sinh(NoAttrs) = elementwise::SINH;
+        /// `cosh(x)`.
+        Cosh(NoAttrs) = elementwise::COSH;
+        /// `tanh(x)`.
+        Tanh(NoAttrs) = elementwise::TANH;
+        /// `asinh(x)`.
+        Asinh(NoAttrs) = elementwise::ASINH;
+        /// `acosh(x)`.
+        Acosh(NoAttrs) = elementwise::ACOSH;
+        /// `atanh(x)`.
+        Atanh(NoAttrs) = elementwise::ATANH;
+        /// `base` to the power `exponent`.
+        Pow(NoAttrs) = elementwise::POW;
+        /// The angle of the point `(x, y)`.
+        Atan2(NoAttrs) = elementwise::ATAN2;
+        /// `x` within limits.
+        Clip(elementwise::Clip) = elementwise::CLIP;
     }
-
-    /// Its name in a case file.
-    pub fn name(&self) -> &'static str {
-        Self::NAMES[self.position()]
+    Activation {
+        /// `max(x, 0)`.
+        Relu(NoAttrs) = activation::RELU;
+        /// `x`, or `alpha·x` below zero.
+        LeakyRelu(activation::LeakyRelu) = activation::LEAKY_RELU;
+        /// `1/(1 + exp(−x))`.
+        Sigmoid(NoAttrs) = activation::SIGMOID;
+        /// `log(1 + exp(x))`.
+        Softplus(NoAttrs) = activation::SOFTPLUS;
+        /// `x` times the normal distribution at `x`.
+        Gelu(activation::Gelu) = activation::GELU;
     }
-
-    /// Its family.
-    pub fn family(&self) -> Family {
-        Self::FAMILIES[self.position()]
+    Norm {
+        /// ONNX LayerNormalization of `x, scale` and an optional `bias`.
+        LayerNorm(norm::LayerNorm) = norm::LAYER_NORM;
     }
-
-    /// Whether a strided tensor library can do it without copying.
-    pub fn is_view(&self) -> bool {
-        matches!(self, Op::Permute(_) | Op::Slice(_) | Op::Flip(_) | Op::Expand(_) | Op::Reshape(_))
+    Order {
+        /// The position of the greatest element along an axis.
+        ArgMax(order::ArgExtreme) = order::ARGMAX;
+        /// The position of the least element along an axis.
+        ArgMin(order::ArgExtreme) = order::ARGMIN;
+        /// The positions that sort `x` along an axis.
+        ArgSort(order::Sort) = order::ARGSORT;
+        /// The sorted values, and their positions.
+        Sort(order::Sort) = order::SORT;
+        /// The first `k` of the sorted values, and their positions.
+        TopK(order::TopK) = order::TOP_K;
     }
-
-    /// The position of the operand whose dtype is "the" dtype of the node.
-    pub(crate) fn data_arg(&self) -> usize {
-        usize::from(matches!(self, Op::Where(_) | Op::Dequantize(_)))
+    Logic {
+        /// `a = b`.
+        Equal(NoAttrs) = logic::EQUAL;
+        /// `a ≠ b`.
+        NotEqual(NoAttrs) = logic::NOT_EQUAL;
+        /// `a < b`.
+        Less(NoAttrs) = logic::LESS;
+        /// `a ≤ b`.
+        LessEqual(NoAttrs) = logic::LESS_EQUAL;
+        /// `a > b`.
+        Greater(NoAttrs) = logic::GREATER;
+        /// `a ≥ b`.
+        GreaterEqual(NoAttrs) = logic::GREATER_EQUAL;
+        /// Whether `x` is NaN.
+        IsNan(NoAttrs) = logic::ISNAN;
+        /// Whether `x` is infinite.
+        IsInf(logic::IsInf) = logic::ISINF;
+        /// Both of two bools.
+        And(NoAttrs) = logic::AND;
+        /// Either of two bools.
+        Or(NoAttrs) = logic::OR;
+        /// Just one of two bools.
+        Xor(NoAttrs) = logic::XOR;
+        /// The other bool.
+        Not(NoAttrs) = logic::NOT;
+        /// The bits that are set in both integers.
+        BitwiseAnd(NoAttrs) = logic::BITWISE_AND;
+        /// The bits that are set in either integer.
+        BitwiseOr(NoAttrs) = logic::BITWISE_OR;
+        /// The bits that are set in just one integer.
+        BitwiseXor(NoAttrs) = logic::BITWISE_XOR;
+        /// The bits that are not set.
+        BitwiseNot(NoAttrs) = logic::BITWISE_NOT;
     }
-
-    /// The type and shape of its result.
-    ///
-    /// # Errors
-    /// If the operands or attributes are invalid.
-    pub fn infer(&self, args: &[&Spec]) -> Result<Spec, Invalid> {
-        require!(self.arity().contains(&args.len()), "it cannot take {} operands", args.len());
-        self.with_definition(|op| op.infer(args))
-    }
-
-    /// The names of its attributes.
-    pub fn attr_names(&self) -> &'static [&'static str] {
-        self.attrs().names()
-    }
-
-    pub(crate) fn required_attrs(&self) -> &'static [&'static str] {
-        self.attrs().required()
-    }
-
-    fn attr_position(&self, name: &str) -> Option<usize> {
-        self.attr_names().iter().position(|&known| known == name)
-    }
-
-    /// An attribute as JSON: `null` if it is left out and has no default value, `None` if the op has no such attribute.
-    pub fn attr(&self, name: &str) -> Option<Value> {
-        self.attr_position(name).map(|at| self.attrs().get(at))
-    }
-
-    /// Whether it has this attribute, at its default.
-    pub fn is_default(&self, name: &str) -> bool {
-        self.attr_position(name).is_some_and(|at| self.attrs().is_default(at))
-    }
-
-    /// A quick test that is enough for a support to allow the attribute.
-    pub(crate) fn attr_is_listed(&self, name: &str, allowed: &[Value]) -> bool {
-        self.attrs().is_listed(name, allowed)
-    }
-
-    /// Every value of an attribute that is a keyword or a flag; none for any other.
-    pub fn attr_choices(&self, name: &str) -> Vec<Value> {
-        let choices = self.attr_position(name).map_or(&[][..], |at| self.attrs().choices(at));
-        choices.iter().map(|&choice| choice.parse::<u8>().map_or_else(|_| choice.into(), Value::from)).collect()
-    }
-
-    /// Sets an attribute from JSON. `null` restores its default.
-    ///
-    /// # Errors
-    /// If the op has no such attribute, or the value has the wrong type.
-    pub fn set_attr(&mut self, name: &str, value: &Value) -> Result<(), String> {
-        let at = find("attribute", name, self.attr_names())?;
-        self.attrs_mut().set(at, value).map_err(|error| format!("attribute {}: {error}", self.attr_names()[at]))
-    }
-
-    /// The attributes that a file states: those off their default, and those that a reader looks for first.
-    pub fn stated_attrs(&self) -> Vec<(&'static str, Value)> {
-        let attrs = self.attrs();
-        let stated = |&(at, name): &(usize, &&str)| {
-            !attrs.is_default(at) || attrs.required().contains(name) || matches!(*name, "axis" | "mode")
-        };
-        attrs.names().iter().enumerate().filter(stated).map(|(at, &name)| (name, attrs.get(at))).collect()
-    }
-
-    /// Whether an attribute has any effect, given the others.
-    pub fn uses_attr(&self, name: &str) -> bool {
-        match self {
-            Op::Resize(resize) => resize.uses(name),
-            Op::Pad(pad) => name != "constant_value" || pad.mode == PadMode::Constant,
-            _ => true,
-        }
+    Formula {
+        /// Given values.
+        Constant(Constant) = formula::CONSTANT;
+        /// `x`, with no gradient.
+        StopGradient(NoAttrs) = formula::STOP_GRADIENT;
+        /// `x`, which a kernel may round to its dtype at this point of a formula.
+        MayRound(NoAttrs) = formula::MAY_ROUND;
+        /// An op that carries its own formula.
+        Custom(Custom) = CUSTOM;
     }
 }

@@ -3,8 +3,8 @@
 use std::io::{self, BufRead, Read};
 
 use crate::MAX_BYTES;
-use crate::file::json::Object;
-use crate::names::excerpt;
+use crate::formats::json::Object;
+use crate::tensor::names::excerpt;
 
 /// Takes the worker's own logging, in pieces of any length.
 pub type Log<'a> = &'a mut dyn FnMut(&[u8]);
@@ -81,7 +81,7 @@ pub(super) fn line(input: &mut impl BufRead, limit: &Limit, log: Log) -> Result<
     }
     // Error texts in a legacy encoding are still worth reading.
     let line = String::from_utf8(line).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
-    let cut_short = !line.ends_with('\n') && Object::parse(&crate::file::json::quote_nonfinite(&line)).is_err();
+    let cut_short = !line.ends_with('\n') && Object::parse(&crate::formats::json::quote_nonfinite(&line)).is_err();
     if cut_short { Err(ReadError::Ended) } else { Ok(line) }
 }
 

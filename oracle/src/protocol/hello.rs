@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::Framing;
 use super::frame::{self, Limit, Log, ReadError};
-use crate::names::{excerpt, find};
+use crate::tensor::names::{excerpt, find};
 use crate::{Info, OpSupport, VERSION};
 
 const FIELDS: &[&str] = &[
@@ -26,6 +26,7 @@ const FIELDS: &[&str] = &[
     "max_elements",
     "max_nodes",
     "without",
+    "also",
     "valid_only",
     "writes_tests",
 ];
@@ -50,7 +51,7 @@ pub(super) fn write_hello(info: &Info) -> Vec<u8> {
         info: &'a Info,
     }
     let mut out = Vec::new();
-    crate::file::tensors::push(&mut out, &Line { opdiff: VERSION, framings: ["binary"], info });
+    crate::formats::tensors::push(&mut out, &Line { opdiff: VERSION, framings: ["binary"], info });
     out.push(b'\n');
     out
 }

@@ -3,11 +3,11 @@
 use std::io::BufRead;
 
 use super::frame::{self, Limit, Log, ReadError};
-use crate::file::json::{Object, quote_nonfinite};
-use crate::file::tensors::{Elements, push};
-use crate::file::{read, write};
-use crate::names::excerpt;
+use crate::formats::json::{Object, quote_nonfinite};
+use crate::formats::tensors::{Elements, push};
+use crate::formats::{read, write};
 use crate::standalone::TestPlan;
+use crate::tensor::names::excerpt;
 use crate::{Answer, Case, DType, Failure, MAX_BYTES, Spec, VERSION};
 
 /// Where the elements of a message's tensors are.
@@ -109,16 +109,22 @@ pub fn read_answer(input: &mut impl BufRead, case: &Case, log: Log) -> Result<Re
     }
     // With a payload, the mistake may be in its length.
     let mistake = if payload.is_some() { ReadError::Nonsense } else { ReadError::Malformed };
-    read::answer(&object, case, payload.as_deref()).map(|answer| Ok(typed(answer, &object))).map_err(mistake)
+    read::answer(&object, case, payload.as_deref()).map(|answer| Ok(typed(answer, case, &object))).map_err(mistake)
 }
 
-/// An output in digits takes the float dtype that is stated beside them, so that a wrong one shows.
-fn typed(mut answer: Answer, message: &Object) -> Answer {
-    let output = message.raw("output").and_then(|text| Object::parse(text).ok());
-    if let Some(output) = output.filter(|output| output.raw("data").is_some()) {
-        match output.optional::<DType>("dtype") {
-            Ok(Some(dtype)) if dtype.is_float() => answer.output = answer.output.cast(dtype),
-            _ => answer.is_untyped = true,
+/// Outputs in digits take the float dtypes that are stated beside them, so that a wrong one shows.
+fn typed(mut answer: Answer, case: &Case, message: &Object) -> Answer {
+    let more = message.optional::<Object>("outputs").ok().flatten();
+    let texts = case.more_outputs().map(|position| more.as_ref()?.raw(&case.nodes[position].name));
+    let tensors = [&mut answer.output].into_iter().chain(&mut answer.more_outputs);
+    for (tensor, text) in tensors.zip([message.raw("output")].into_iter().chain(texts)) {
+        if let Some(output) =
+            text.and_then(|text| Object::parse(text).ok()).filter(|output| output.raw("data").is_some())
+        {
+            match output.optional::<DType>("dtype") {
+                Ok(Some(dtype)) if dtype.is_float() => *tensor = tensor.cast(dtype),
+                _ => answer.is_untyped = true,
+            }
         }
     }
     answer

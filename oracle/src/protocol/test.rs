@@ -5,7 +5,7 @@ use std::io::BufRead;
 use serde::{Deserialize, Serialize};
 
 use super::frame::{self, Limit, Log, ReadError};
-use crate::file::tensors::push;
+use crate::formats::tensors::push;
 use crate::standalone::{TestFile, TestPlan};
 use crate::{Failure, VERSION};
 

@@ -1,33 +1,15 @@
 //! Comparing an answer with one evaluation of the reference.
 
-use std::borrow::Cow;
-
 use pulp::{Simd, WithSimd};
 
-use super::shares::Shares;
-use super::{Class, Fault, Mismatch, Tally};
-use crate::ops::shapes;
-use crate::reference::{Ball, Balls, Evaluation, Plain, Store, Wide, gathered, vectorized};
-use crate::{Answer, Case, DType, Tensor};
+use super::received::{mismatch, received, values};
+use super::{Class, Fault, Mismatch, Shares, Tally};
+use crate::bound::{Ball, Balls, Plain, Real, Store, gathered, vectorized};
+use crate::reference::Evaluation;
+use crate::{Answer, Case, Tensor};
 
-/// An element is not judged if its bound is over this share of the largest magnitude in its tensor.
+/// An element is not judged if its bound is over this share of the largest value in its tensor.
 const WIDEST: f64 = 0.25;
-
-/// The received values in the expected dtype. A worker's digits are rounded as a case file's are.
-pub(super) fn received<'a>(actual: &'a Tensor, expected: &Balls) -> Cow<'a, Tensor> {
-    if actual.dtype() == expected.dtype() || !expected.dtype().is_float() {
-        Cow::Borrowed(actual)
-    } else {
-        Cow::Owned(actual.cast(expected.dtype()))
-    }
-}
-
-pub(super) fn wide_values(tensor: &Tensor) -> Vec<Wide> {
-    match tensor.as_slice::<i64>() {
-        Some(integers) => integers.iter().map(|&value| Wide::from_i64(value)).collect(),
-        None => tensor.to_vec::<f64>().into_iter().map(Wide::from).collect(),
-    }
-}
 
 /// The comparison with a [`Plain`], in its own layout.
 struct Within<'a, T>(&'a Plain, &'a [T]);
@@ -43,11 +25,11 @@ impl<T: Copy + Into<f64>> WithSimd for Within<'_, T> {
         let (mut wrong, mut worst, mut largest, mut widest) = (zero, zero, zero, zero);
         for group in 0..blocks.groups::<S>() {
             let actual = blocks.slices::<S, _>(group, actual);
-            for (at, &[mid, mag, rad]) in expected.cells::<S>()[group * blocks.len..][..blocks.len].iter().enumerate() {
+            for (at, &[mid, _, rad]) in expected.cells::<S>()[group * blocks.len..][..blocks.len].iter().enumerate() {
                 let error = simd.abs_f64s(simd.sub_f64s(gathered::<S>(|lane| actual[lane][at].into()), mid));
                 wrong = simd.select_f64s(simd.less_than_or_equal_f64s(error, rad), wrong, least);
                 worst = simd.max_f64s(worst, simd.div_f64s(error, simd.max_f64s(rad, least)));
-                (largest, widest) = (simd.max_f64s(largest, mag), simd.max_f64s(widest, rad));
+                (largest, widest) = (simd.max_f64s(largest, simd.abs_f64s(mid)), simd.max_f64s(widest, rad));
             }
         }
         let is_judged = simd.reduce_max_f64s(widest) <= WIDEST * simd.reduce_max_f64s(largest);
@@ -55,9 +37,9 @@ impl<T: Copy + Into<f64>> WithSimd for Within<'_, T> {
     }
 }
 
-/// A quick look, for the stores that hold only finite values: true if all is right and all is judged.
-fn all_within(expected: &Balls, actual: &Tensor, tally: &mut Tally) -> bool {
-    fn within<T: Copy + Into<f64>>(store: &Store, actual: &[T]) -> Option<f64> {
+/// A quick look: true if all is finite, right and judged.
+fn all_within<R: Real>(expected: &Balls<R>, actual: &Tensor, tally: &mut Tally) -> bool {
+    fn within<R: Real, T: Copy + Into<f64>>(store: &Store<R>, actual: &[T]) -> Option<f64> {
         match store {
             Store::Exact(values) => vectorized(
                 #[inline(always)]
@@ -65,20 +47,30 @@ fn all_within(expected: &Balls, actual: &Tensor, tally: &mut Tally) -> bool {
             )
             .then_some(0.0),
             Store::Plain(plain) => plain.blocks.dispatch(Within(plain, actual)),
-            Store::Full(_) => None,
+            Store::Full(balls) => {
+                let (mut is_right, mut worst, mut largest, mut widest) = (true, 0.0, 0.0, 0.0);
+                for (ball, &got) in balls.iter().zip(actual) {
+                    let (error, size) = (((got.into() - ball.mid.hi()) - ball.mid.lo()).abs(), ball.mid.hi().abs());
+                    is_right &= error <= ball.rad;
+                    worst = if error > worst * ball.rad { error / ball.rad } else { worst };
+                    largest = if size > largest { size } else { largest };
+                    widest = if ball.rad > widest { ball.rad } else { widest };
+                }
+                (is_right && widest <= WIDEST * largest && largest < f64::INFINITY).then_some(worst)
+            }
         }
     }
     let worst = match actual.as_slice::<f32>() {
-        _ if matches!(expected.store, Store::Full(_)) || actual.dtype() == DType::I64 => None,
         Some(values) => within(&expected.store, values),
+        None if actual.dtype().is_integer() && actual.dtype().size() == 8 => None,
         None => within(&expected.store, &actual.to_vec::<f64>()),
     };
     worst.inspect(|&worst| tally.worst = tally.worst.max(worst)).is_some()
 }
 
 /// The worst element of a tensor of the right shape, if any is wrong and not `excused`.
-fn worst_element(
-    expected: &Balls,
+fn worst_element<R: Real>(
+    expected: &Balls<R>,
     actual: &Tensor,
     tally: &mut Tally,
     excused: impl Fn(usize) -> bool,
@@ -88,14 +80,15 @@ fn worst_element(
     if all_within(expected, &actual, tally) {
         return None;
     }
-    let widest = WIDEST * expected.iter().map(|ball| ball.mag).fold(0.0, f64::max);
-    let (mut worst, mut wrong): (Option<(f64, usize, Ball)>, _) = (None, 0);
-    for (at, (ball, got)) in expected.iter().zip(wide_values(&actual)).enumerate() {
-        let error = (got - ball.mid).hi.abs();
+    let known = expected.iter().filter(|ball| ball.mid.hi().is_finite() && !ball.is_unknown());
+    let widest = WIDEST * known.map(|ball| ball.mid.hi().abs()).fold(0.0, f64::max);
+    let (mut worst, mut wrong): (Option<(f64, usize, Ball<R>)>, _) = (None, 0);
+    for (at, (ball, got)) in expected.iter().zip(values::<R>(&actual)).enumerate() {
+        let error = (got - ball.mid).hi().abs();
         tally.not_judged += u64::from(ball.rad > widest);
         if ball.accepts(got) {
             tally.worst = tally.worst.max(if ball.rad > 0.0 && error.is_finite() { error / ball.rad } else { 0.0 });
-        } else if !(got.hi.is_finite() && excused(at)) {
+        } else if !(got.hi().is_finite() && excused(at)) {
             // A wrong finite value says more than a NaN does, so it comes first.
             let excess = if error.is_finite() { error - ball.rad } else { -1.0 };
             wrong += 1;
@@ -105,34 +98,41 @@ fn worst_element(
     worst.map(|(_, at, ball)| mismatch(expected, at, ball, actual.get(at), wrong))
 }
 
-pub(super) fn mismatch(tensor: &Balls, at: usize, ball: Ball, actual: f64, wrong: usize) -> Mismatch {
-    let index = shapes::unravel(at, tensor.shape()).to_vec();
-    Mismatch { gradient_of: None, index, dtype: tensor.dtype(), expected: ball.mid.hi, bound: ball.rad, actual, wrong }
-}
-
 fn element_fault(mismatch: Mismatch, class: Class) -> Fault {
     let class = if mismatch.expected.is_finite() && mismatch.actual.is_finite() { class } else { Class::Nonfinite };
     Fault { mismatch: Some(mismatch), ..Fault::new(class, "") }
 }
 
 /// The first thing that is wrong with `answer`.
-pub(super) fn compare(case: &Case, expected: &Evaluation, answer: &Answer, tally: &mut Tally) -> Option<Fault> {
-    let output = expected.output();
-    if answer.output.shape() != output.shape() {
-        return Some(Fault::new(
-            Class::Shape,
-            format!("the output should have shape {:?}, got {:?}", output.shape(), answer.output.shape()),
-        ));
-    }
-    if let Some(mismatch) = worst_element(output, &answer.output, tally, |_| false) {
-        return Some(element_fault(mismatch, Class::Value));
+pub(super) fn compare<R: Real>(
+    case: &Case,
+    expected: &Evaluation<R>,
+    answer: &Answer,
+    tally: &mut Tally,
+) -> Option<Fault> {
+    let mut given = [&answer.output].into_iter().chain(&answer.more_outputs);
+    for (position, _) in case.outputs() {
+        let right = &expected.values[case.inputs.len() + position];
+        let output = (position + 1 < case.nodes.len()).then(|| case.nodes[position].name.to_string());
+        let name = || output.as_ref().map_or_else(|| "the output".to_owned(), |name| format!("the output {name}"));
+        let message = match given.next() {
+            None => format!("{} is missing", name()),
+            Some(got) if got.shape() != right.shape() => {
+                format!("{} should have shape {:?}, got {:?}", name(), right.shape(), got.shape())
+            }
+            Some(got) => match worst_element(right, got, tally, |_| false) {
+                Some(mismatch) => return Some(element_fault(Mismatch { output, ..mismatch }, Class::Value)),
+                None => continue,
+            },
+        };
+        return Some(Fault::new(Class::Shape, message));
     }
     let shares = Shares::new(&expected.shares);
     for (input, grad) in expected.grads.iter().enumerate().filter_map(|(input, grad)| Some((input, grad.as_ref()?))) {
         let name = &case.inputs[input].name;
         let message = match answer.grads.get(input).and_then(Option::as_ref) {
             // Frameworks give no gradient to an input that the output does not depend on.
-            None if grad.iter().enumerate().all(|(at, ball)| ball.accepts(Wide::ZERO) || shares.holds(input, at)) => {
+            None if grad.iter().enumerate().all(|(at, ball)| ball.accepts(R::ZERO) || shares.holds(input, at)) => {
                 continue;
             }
             None => format!("the gradient of {name} is missing"),

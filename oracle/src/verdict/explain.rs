@@ -1,9 +1,11 @@
 //! How the right value of one element comes about.
 
 use super::Judge;
-use crate::ops::shapes;
-use crate::reference::{Ball, Balls, Choices, evaluate};
-use crate::show::{number, printable};
+use crate::bound::{Ball, Balls, Choices};
+use crate::case::Lowered;
+use crate::primitive::Definition;
+use crate::tensor::shapes;
+use crate::tensor::text::{number, printable};
 use crate::{Arithmetic, Case, DType, Input, Node, Op, Tensor};
 
 /// The most terms that are listed.
@@ -41,13 +43,13 @@ impl Judge<'_> {
                 .ok_or_else(|| format!("input {name:?} takes no gradient"))
         };
         let gradient = gradient_of.map(find).transpose()?;
-        let tensor = gradient.map_or(expected.output(), |(_, grad)| grad);
+        let tensor = gradient.map_or(&expected.values[expected.values.len() - 1], |(_, grad)| grad);
         if index.len() != tensor.shape().len() || index.iter().zip(tensor.shape()).any(|(step, len)| step >= len) {
             return Err(format!("index {index:?} is outside shape {:?}", tensor.shape()));
         }
         let (at, dtype) = (shapes::ravel(index, tensor.shape()), tensor.dtype());
         let mut lines = match gradient {
-            Some((input, _)) => self.gradient_lines(expected.output(), input, at),
+            Some((input, _)) => self.gradient_lines(input, at),
             None => self.output_lines(&expected.values, index, at),
         };
         let name = gradient_of.map_or_else(|| "output".to_owned(), |name| format!("gradient of {name}"));
@@ -55,11 +57,24 @@ impl Judge<'_> {
         Ok(lines.iter().map(|line| printable(line)).collect())
     }
 
+    /// The same for an element of any node's value, such as another output.
+    ///
+    /// # Errors
+    /// If the case is invalid, or has no such node or element.
+    pub fn explain_node(&self, name: &str, index: &[usize]) -> Result<Vec<String>, String> {
+        let position = self.case.nodes.iter().position(|node| node.name == name);
+        let nodes = self.case.nodes[..=position.ok_or_else(|| format!("the case has no node {name:?}"))?].to_vec();
+        Judge::new(&Case::new(self.case.inputs.clone(), nodes, None), &self.arithmetic).explain(None, index)
+    }
+
     /// The last node alone, with the derivative of the element by each of its operands' elements.
     fn output_lines(&self, values: &[Balls], index: &[usize], at: usize) -> Vec<String> {
         let (Some(node), Some(output)) = (self.case.nodes.last(), values.last()) else { return Vec::new() };
         let args: Vec<&Balls> = node.args.iter().map(|&arg| &values[arg]).collect();
-        let mut lines = node.op.with_definition(|op| op.describe(&args, &output.spec, index));
+        let mut lines = node.op.primitive().map_or_else(Vec::new, |step| step.describe(&args, &output.spec, index));
+        if !(output.dtype().is_float() || node.op.family().is_original()) {
+            return vec![format!("{} decides this element, so it has no derivative", node.op.title())];
+        }
         // In a product, the derivatives by the first factors already name the second ones.
         let bilinear = matches!(
             node.op,
@@ -71,7 +86,9 @@ impl Judge<'_> {
                 || (!output.dtype().is_float()
                     && balls.dtype() == output.dtype()
                     && position != usize::from(!matches!(node.op, Op::Where(_))));
-            let dtype = if is_data || matches!(node.op, Op::Concat(_)) { DType::F64 } else { balls.dtype() };
+            // A formula may hold constants and casts, which rely on the dtypes of its operands.
+            let is_widened = node.op.is_primitive() && (is_data || matches!(node.op, Op::Concat(_)));
+            let dtype = if is_widened { DType::F64 } else { balls.dtype() };
             Input::new(
                 self.case.name(node.args[position]).to_owned(),
                 Tensor::from_f64(dtype, balls.shape(), &values),
@@ -79,9 +96,10 @@ impl Judge<'_> {
             )
         };
         let inputs: Vec<Input> = args.iter().enumerate().map(operand).collect();
-        let mut alone =
-            Case::new(inputs, vec![Node::new("y", node.op.clone(), &(0..args.len()).collect::<Vec<_>>())], None);
-        let grads = derivatives(&mut alone, at);
+        let alone =
+            Node { result: node.result, ..Node::new("y", node.op.clone(), &(0..args.len()).collect::<Vec<_>>()) };
+        let alone = Case::new(inputs, vec![alone], None);
+        let grads = derivatives(&alone, 0, at);
         let mut terms = Vec::new();
         for (input, grad) in alone.inputs.iter().zip(grads).filter_map(|(input, grad)| Some((input, grad?))) {
             let term = |(at, weight): (usize, Ball)| Term {
@@ -95,47 +113,51 @@ impl Judge<'_> {
         let (sum, right) = (terms.iter().map(|term| term.weight * term.value).sum::<f64>(), output.get(at));
         let linear = (sum - right.mid.hi).abs() <= right.rad + 1e-9 * right.mag;
         lines.push(match terms.len() {
-            0 => format!("{} reads no element of its operands here", node.op.name()),
-            _ if linear => format!("{} gives the sum of:", node.op.name()),
-            _ => format!("{} depends on these elements, each shown after the derivative by it:", node.op.name()),
+            0 => format!("{} reads no element of its operands here", node.op.title()),
+            _ if linear => format!("{} gives the sum of:", node.op.title()),
+            _ => format!("{} depends on these elements, each shown after the derivative by it:", node.op.title()),
         });
         lines.extend(listed(&terms, output.dtype()));
         lines
     }
 
     /// Each element of the output that depends on this element of an input sends its upstream gradient.
-    fn gradient_lines(&self, output: &Balls, input: usize, at: usize) -> Vec<String> {
-        let (mut case, Some(upstream)) = (self.case.clone(), &self.case.upstream) else { return Vec::new() };
-        if output.len().saturating_mul(output.len() + case.input_elements()) > EFFORT {
+    fn gradient_lines(&self, input: usize, at: usize) -> Vec<String> {
+        let outputs = || self.case.outputs().filter_map(|(position, upstream)| Some((position, upstream?)));
+        if outputs().map(|(_, upstream)| upstream.len()).sum::<usize>().saturating_mul(self.lowered.elements()) > EFFORT
+        {
             return vec!["the case is too large to list the terms; shrink it first".to_owned()];
         }
-        let term = |out: usize| {
-            let weight = derivatives(&mut case, out).get(input)?.as_ref()?.get(at).mid.hi;
-            (weight != 0.0).then(|| Term {
-                name: "upstream".into(),
-                index: shapes::unravel(out, output.shape()).to_vec(),
-                weight,
-                value: upstream.get(out),
-            })
-        };
-        let terms: Vec<Term> = (0..output.len()).filter_map(term).collect();
+        let mut terms = Vec::new();
+        for (position, upstream) in outputs() {
+            let is_last = position + 1 == self.case.nodes.len();
+            let name =
+                if is_last { "upstream".into() } else { format!("upstream of {}", self.case.nodes[position].name) };
+            terms.extend((0..upstream.len()).filter_map(|out| {
+                let weight = derivatives(self.case, position, out).get(input)?.as_ref()?.get(at).mid.hi;
+                let (name, index) = (name.clone(), shapes::unravel(out, upstream.shape()).to_vec());
+                (weight != 0.0).then(|| Term { name, index, weight, value: upstream.get(out) })
+            }));
+        }
         let head = if terms.is_empty() {
             "no element of the output depends on this one"
         } else {
             "each output that depends on it sends its derivative times its upstream gradient:"
         };
-        [head.to_owned()].into_iter().chain(listed(&terms, output.dtype())).collect()
+        [head.to_owned()].into_iter().chain(listed(&terms, self.case.inputs[input].tensor.dtype())).collect()
     }
 }
 
-/// The derivatives of one element of the output.
-fn derivatives(case: &mut Case, at: usize) -> Vec<Option<Balls>> {
-    case.upstream = None;
-    let specs = case.specs().unwrap_or_default();
-    let Some(output) = specs.last() else { return Vec::new() };
+/// The derivatives of one element of the node at `position`.
+fn derivatives(case: &Case, position: usize, at: usize) -> Vec<Option<Balls>> {
+    let nodes = case.nodes[..=position].iter().map(|node| Node { upstream: None, ..node.clone() });
+    let mut case = Case::new(case.inputs.clone(), nodes.collect(), None);
+    let Ok(lowered) = Lowered::new(&case, None) else { return Vec::new() };
+    let output = lowered.spec(case.inputs.len() + position);
     let one_hot: Vec<f64> = (0..output.elements()).map(|other| f64::from(other == at)).collect();
     case.upstream = Some(Tensor::from_f64(output.dtype, &output.shape, &one_hot));
-    evaluate(case, &specs, &Arithmetic::default(), &Choices::default())
+    lowered
+        .evaluate(&case, &Arithmetic::default(), &Choices::default())
         .map_or_else(|_| Vec::new(), |evaluation| evaluation.grads)
 }
 

@@ -5,9 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::compare::{mismatch, received, wide_values};
+use smallvec::SmallVec;
+
+use super::received::{mismatch, received, values};
 use super::{Class, Fault, Mismatch};
-use crate::reference::{Ball, Evaluation, SLACK, Share, Wide};
+use crate::bound::{Ball, Real, SLACK, Share, Wide};
+use crate::reference::Evaluation;
 use crate::{Answer, Case};
 
 /// Every subset of a group of linked elements is tried up to this size.
@@ -15,10 +18,10 @@ const EXHAUSTIVE: usize = 8;
 /// Up to this size, the sets that lie furthest off are tried; beyond it, each element and the whole.
 const SORTED: usize = 128;
 
-pub(super) struct Shares<'a> {
-    shares: &'a [Share],
+pub(crate) struct Shares<'a, R = Wide> {
+    shares: &'a [Share<R>],
     /// For each input element that has a part in some, which ones.
-    holders: BTreeMap<(usize, usize), Vec<usize>>,
+    holders: BTreeMap<(usize, usize), SmallVec<[usize; 2]>>,
 }
 
 /// An element, with how far its gradient is from an even division, and how far rounding explains.
@@ -30,9 +33,9 @@ struct Holder {
     off: f64,
 }
 
-impl<'a> Shares<'a> {
-    pub fn new(shares: &'a [Share]) -> Self {
-        let mut holders: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+impl<'a, R: Real> Shares<'a, R> {
+    pub fn new(shares: &'a [Share<R>]) -> Self {
+        let mut holders: BTreeMap<_, SmallVec<_>> = BTreeMap::new();
         for (number, share) in shares.iter().enumerate() {
             share.among.iter().flatten().for_each(|&element| holders.entry(element).or_default().push(number));
         }
@@ -45,16 +48,18 @@ impl<'a> Shares<'a> {
 
     /// How far below and above an even division the sum over `elements` may lie.
     pub fn leeway(&self, elements: impl Iterator<Item = (usize, usize)>) -> (f64, f64) {
-        let mut parts: BTreeMap<usize, usize> = BTreeMap::new();
-        elements
-            .flat_map(|element| self.holders.get(&element))
-            .flatten()
-            .for_each(|&number| *parts.entry(number).or_default() += 1);
-        parts.into_iter().fold((0.0, 0.0), |(low, high), (number, inside)| {
+        let mut parts: SmallVec<[usize; 16]> =
+            elements.flat_map(|element| self.holders.get(&element)).flatten().copied().collect();
+        parts.sort_unstable();
+        parts.chunk_by(usize::eq).fold((0.0, 0.0), |(low, high), part| {
+            let (number, inside) = (part[0], part.len());
             let Share { amount, among } = &self.shares[number];
             let even = inside as f64 / among.len() as f64;
-            let (none, all) =
-                if inside == among.len() { (0.0, 0.0) } else { (-even * amount.mid.hi, (1.0 - even) * amount.mid.hi) };
+            let (none, all) = if inside == among.len() {
+                (0.0, 0.0)
+            } else {
+                (-even * amount.mid.hi(), (1.0 - even) * amount.mid.hi())
+            };
             (low + none.min(all) * SLACK, high + none.max(all) * SLACK)
         })
     }
@@ -88,38 +93,44 @@ impl<'a> Shares<'a> {
 
     fn misfit(&self, mut group: Vec<Holder>) -> Option<Vec<Holder>> {
         group.sort_by(|a, b| a.off.total_cmp(&b.off));
-        let mut sets: Vec<Vec<Holder>> = group.iter().map(|&holder| vec![holder]).chain([group.clone()]).collect();
-        if group.len() <= EXHAUSTIVE {
-            sets.extend((1..1usize << group.len()).map(|mask| {
-                group.iter().enumerate().filter(|(at, _)| mask >> at & 1 == 1).map(|(_, &holder)| holder).collect()
-            }));
-        } else if group.len() <= SORTED {
-            sets.extend((2..group.len() - 1).flat_map(|cut| [group[..cut].to_vec(), group[cut..].to_vec()]));
-        }
-        sets.into_iter().find(|set| !self.fits(set))
+        let wrong = |set: &[Holder]| (!self.fits(set)).then(|| set.to_vec());
+        let subset = |mask: usize| {
+            wrong(
+                &(0..group.len())
+                    .filter(|at| mask >> at & 1 == 1)
+                    .map(|at| group[at])
+                    .collect::<SmallVec<[_; EXHAUSTIVE]>>(),
+            )
+        };
+        let cut = |at: usize| wrong(&group[..at]).or_else(|| wrong(&group[at..]));
+        group.chunks(1).find_map(wrong).or_else(|| wrong(&group)).or_else(|| match group.len() {
+            ..=2 => None,
+            len if len <= EXHAUSTIVE => (1..1usize << group.len()).find_map(subset),
+            len if len <= SORTED => (2..group.len() - 1).find_map(cut),
+            _ => None,
+        })
     }
 
     /// A fault if no division gives the gradients of `answer`, which have the right shapes.
-    pub fn check(&self, case: &Case, expected: &Evaluation, answer: &Answer) -> Option<Fault> {
+    pub(super) fn check(&self, case: &Case, expected: &Evaluation<R>, answer: &Answer) -> Option<Fault> {
         if self.holders.is_empty() {
             return None;
         }
         let grad = |input: usize| expected.grads[input].as_ref().expect("a share goes to inputs that take a gradient");
-        let values = |input: usize| {
-            Some(wide_values(&received(answer.grads.get(input)?.as_ref()?, expected.grads[input].as_ref()?)))
-        };
-        let actual: Vec<Option<Vec<Wide>>> = (0..case.inputs.len()).map(values).collect();
+        let given =
+            |input: usize| Some(values(&received(answer.grads.get(input)?.as_ref()?, expected.grads[input].as_ref()?)));
+        let actual: Vec<Option<Vec<R>>> = (0..case.inputs.len()).map(given).collect();
         let holder = |(input, at): (usize, usize)| {
-            let (ball, actual) = (grad(input).get(at), actual[input].as_ref().map_or(Wide::ZERO, |values| values[at]));
-            Holder { element: (input, at), ball, actual: actual.hi, off: (actual - ball.mid).hi }
+            let (ball, actual) = (grad(input).get(at), actual[input].as_ref().map_or(R::ZERO, |values| values[at]));
+            Holder { element: (input, at), ball: ball.to(), actual: actual.hi(), off: (actual - ball.mid).hi() }
         };
         let set = self.groups().into_iter().find_map(|group| self.misfit(group.into_iter().map(holder).collect()))?;
         let worst = set.iter().max_by(|a, b| a.off.abs().total_cmp(&b.off.abs()))?;
         let (input, at) = worst.element;
         let (due, got) =
-            set.iter().fold((0.0, 0.0), |(due, got), holder| (due + holder.ball.mid.hi, got + holder.actual));
+            set.iter().fold((0.0, 0.0), |(due, got), holder| (due + holder.ball.mid.hi(), got + holder.actual));
         let (low, high) = self.leeway(set.iter().map(|holder| holder.element));
-        let show = |value: f64| crate::show::number(value, grad(input).dtype());
+        let show = |value: f64| crate::tensor::text::number(value, grad(input).dtype());
         let range = if low == high {
             show(due)
         } else {
@@ -132,7 +143,7 @@ impl<'a> Shares<'a> {
         );
         let mismatch = Mismatch {
             gradient_of: Some(case.inputs[input].name.to_string()),
-            ..mismatch(grad(input), at, worst.ball, worst.actual, set.len())
+            ..mismatch(grad(input), at, worst.ball.to(), worst.actual, set.len())
         };
         Some(Fault { mismatch: Some(mismatch), ..Fault::new(Class::Gradient, message) })
     }

@@ -79,7 +79,8 @@ pub(super) fn binary(b: &mut Builder, x: Value, role: Role) -> Option<Value> {
 /// `x` is the dividend, since only a drawn divisor is sure to stay away from zero.
 pub(super) fn divisor(b: &mut Builder, x: Value) -> Option<Value> {
     let rate = b.reuse_rate;
-    b.reuse_rate = rate.min(4);
+    // A division of integers by zero may stop the process, with no fault in the kernel.
+    b.reuse_rate = if b.dtype(x).is_float() { rate.min(4) } else { 0 };
     let divisor = partner(b, x, true, Role::Divisor);
     b.reuse_rate = rate;
     divisor

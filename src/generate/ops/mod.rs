@@ -1,10 +1,11 @@
-//! How each op is drawn. Each family has its file.
+//! How each op is drawn. Most are drawn from their records; those with intricate shapes have a file here.
 
 mod broadcast;
 mod conv;
 mod index;
 mod matmul;
 mod pool;
+mod record;
 mod reduce;
 mod resize;
 mod sample;
@@ -16,7 +17,7 @@ mod window;
 pub(super) use self::sample::crops_and_overreaches;
 use super::builder::{Builder, Value};
 use super::data::Role;
-use crate::{DType, MAX_RANK, Op, Shape};
+use crate::{DType, Family, MAX_RANK, Op, Shape};
 
 /// How many values go into one result, which limits the size at which it can be judged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,8 +45,8 @@ pub(super) struct Recipe {
     pub terms: Terms,
     /// Whether its data is a batch, channels and spatial axes.
     pub image: bool,
-    /// Whether it takes any dtype.
-    pub moves_data: bool,
+    /// Whether it takes the integers that its record names without the flag `integer_math`.
+    pub takes_integers: bool,
     /// Whether it can join two branches of a graph.
     pub joins: bool,
     /// The weight of the medium scale, and the percentage of empty data.
@@ -69,7 +70,7 @@ impl Recipe {
             role: Role::Any,
             terms: Terms::Summed,
             image: false,
-            moves_data: false,
+            takes_integers: false,
             joins: false,
             medium: 110,
             empty: 5,
@@ -79,7 +80,7 @@ impl Recipe {
     }
 
     fn moving(self) -> Self {
-        Self { moves_data: true, ..self }
+        Self { takes_integers: true, ..self }
     }
 
     fn view(self) -> Self {
@@ -99,9 +100,9 @@ impl Recipe {
     }
 }
 
-/// The recipe of an op; `None` for one that is newer than the generator.
+/// The recipe of an op; `None` for one that is only a part of formulas.
 pub(super) fn recipe(op: &Op) -> Option<Recipe> {
-    let new = Recipe::new;
+    let (new, about) = (Recipe::new, op.about());
     Some(match op {
         Op::Resize(_) => Recipe {
             start: resize::start,
@@ -153,7 +154,13 @@ pub(super) fn recipe(op: &Op) -> Option<Recipe> {
             new(0, 1, |b, x| broadcast::binary(b, x, Role::Compared)).joining().of(Role::Compared)
         }
         Op::Remainder(_) => new(0, 2, select::remainder).of(Role::Dividend),
-        _ => return None,
+        _ if op.family() == Family::Formula => return None,
+        _ => Recipe {
+            ranks: about.ranks,
+            terms: if about.sums { Terms::Summed } else { Terms::Few },
+            takes_integers: true,
+            ..new(0, if about.sums { 2 } else { 1 }, record::node).of(about.role)
+        },
     })
 }
 

@@ -7,7 +7,7 @@ use crate::generate::data::Role;
 use crate::generate::lengths::count;
 use crate::generate::switches::signed;
 use crate::ops::{Cast, Concat, Flip, Permute, Slice, TargetShape, Tile};
-use crate::{DType, Feature, Op};
+use crate::{DType, Feature, Op, Tensor};
 
 pub(super) fn permute(b: &mut Builder, x: Value) -> Option<Value> {
     let (rank, mut attrs) = (b.spec(x).rank(), Permute::default());
@@ -111,5 +111,13 @@ pub(super) fn cast(b: &mut Builder, x: Value) -> Option<Value> {
     let differs = |&to: &DType| to != from && (narrows || to.size() >= DType::F32.size());
     let other = b.draw.among(generator.floats().filter(allowed).filter(differs));
     attrs.to = other.filter(|_| !b.draw.chance(5)).unwrap_or(from);
+    if !rules.integers.is_empty() && b.draw.chance(25) {
+        attrs.to = b.draw.among(rules.integers.iter().copied().filter(allowed))?;
+        // Only a float inside the integer's range has a right answer.
+        let is_inside = |value: f64| attrs.to.round(value) == value.trunc();
+        let is_whole =
+            |data: &Tensor| !from.is_float() || attrs.to == DType::Bool || data.to_vec().into_iter().all(is_inside);
+        b.input_data(x).filter(|data| is_whole(data))?;
+    }
     b.push(Op::Cast(attrs), &[x])
 }

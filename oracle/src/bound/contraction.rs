@@ -1,0 +1,157 @@
+//! Sums of products, as in `matmul` and the convolutions, forward and backward.
+//!
+//! The midpoint, the magnitude, the radius and the number of terms of such a sum are each bilinear in the factors.
+//! So for large operands the fast reference gets each of them from a GEMM on whole planes of f64.
+
+use ndarray::linalg::general_mat_mul;
+use ndarray::{ArrayView2, ArrayViewMut2};
+
+use super::{Ball, Balls, Real, Store, Sum, Sums, vectorized};
+use crate::Spec;
+
+/// One of the three tensors that a product joins. Summing into any one of them takes the other two as factors,
+/// in this order.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Side {
+    Result,
+    Left,
+    Right,
+}
+
+pub(crate) trait Products {
+    /// Visits each product as its position in the result, the left operand and the right one.
+    fn each(&self, visit: impl FnMut(usize, usize, usize));
+
+    /// Whether the matrices are large enough for a GEMM to pay.
+    fn suits_gemm(&self) -> bool;
+
+    /// Adds the products of two planes to the plane of the third side.
+    fn gemm(&self, side: Side, factors: [&[f64]; 2], sums: &mut [f64]);
+}
+
+/// `sums += a·b`.
+pub(crate) fn multiply_into(a: ArrayView2<f64>, b: ArrayView2<f64>, mut sums: ArrayViewMut2<f64>) {
+    general_mat_mul(1.0, &a, &b, 1.0, &mut sums);
+}
+
+/// Between these sizes, no product and no sum of products leaves the range of f64.
+const SAFE: std::ops::Range<f64> = 1e-140..1e140;
+
+/// The parts of a finite ball, in the form in which [`Ball`]'s product is bilinear.
+#[derive(Clone, Copy)]
+struct Factor<R> {
+    mid: R,
+    size: f64,
+    /// The magnitude less the size.
+    cancelled: f64,
+    rad: f64,
+    /// 1 unless it is exactly zero.
+    nonzero: u32,
+    /// 1 unless it is an exact integer.
+    inexact: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Total<R> {
+    mid: R,
+    mag: f64,
+    rad: f64,
+    terms: u32,
+    inexact: u32,
+}
+
+impl<R: Real> Factor<R> {
+    #[inline(always)]
+    fn new(ball: Ball<R>) -> Self {
+        let size = ball.mid.hi().abs();
+        let cancelled = if ball.is_zero() { 0.0 } else { (ball.mag - size).max(0.0) };
+        let (nonzero, inexact) = (u32::from(!ball.is_zero()), u32::from(!ball.is_exact_integer()));
+        Self { mid: ball.mid, size, cancelled, rad: ball.rad, nonzero, inexact }
+    }
+}
+
+impl<R: Real> Total<R> {
+    #[inline(always)]
+    fn add(&mut self, a: &Factor<R>, b: &Factor<R>) {
+        self.mid = self.mid + a.mid * b.mid;
+        self.mag += a.size * (b.size + b.cancelled) + a.cancelled * b.size;
+        self.rad += a.size * b.rad + a.rad * (b.size + b.rad);
+        self.terms += a.nonzero & b.nonzero;
+        self.inexact |= a.inexact | b.inexact;
+    }
+
+    #[inline(always)]
+    fn sum(self) -> Sum<R> {
+        Sum::taken(Ball { mid: self.mid, rad: self.rad, mag: self.mag, tainted: false }, self.terms, self.inexact > 0)
+    }
+}
+
+/// The sums on one side, of spec `spec`, before they are rounded.
+pub(crate) fn contract<R: Real>(products: &impl Products, side: Side, factors: [&Balls<R>; 2], spec: &Spec) -> Sums<R> {
+    let [a, b] = factors;
+    let is_safe = |ball: Ball<R>| {
+        ball.is_zero() || (!ball.tainted && SAFE.contains(&(ball.mid.hi().abs() + ball.rad)) && ball.mag < SAFE.end)
+    };
+    if !(a.iter().all(is_safe) && b.iter().all(is_safe)) {
+        let mut sums = Sums::new(spec);
+        each_on(products, side, |at, first, second| sums.at(at).add_product(a.get(first), b.get(second)));
+        return sums;
+    }
+    if R::IS_FAST && products.suits_gemm() {
+        return by_planes(products, side, factors, spec);
+    }
+    let [a, b]: [Vec<Factor<R>>; 2] = factors.map(|balls| balls.iter().map(Factor::new).collect());
+    let mut totals = vec![Total::default(); spec.elements()];
+    vectorized(
+        #[inline(always)]
+        || {
+            each_on(
+                products,
+                side,
+                #[inline(always)]
+                |at, first, second| totals[at].add(&a[first], &b[second]),
+            )
+        },
+    );
+    Sums::of(spec, totals.into_iter().map(Total::sum).collect())
+}
+
+/// Visits each product as its position on `side`, and those of its two factors.
+#[inline(always)]
+fn each_on(products: &impl Products, side: Side, mut visit: impl FnMut(usize, usize, usize)) {
+    products.each(
+        #[inline(always)]
+        |result, left, right| {
+            let (at, first, second) = match side {
+                Side::Result => (result, left, right),
+                Side::Left => (left, result, right),
+                Side::Right => (right, result, left),
+            };
+            visit(at, first, second);
+        },
+    );
+}
+
+/// The same sums as [`Total::add`] takes, one plane at a time.
+fn by_planes<R: Real>(products: &impl Products, side: Side, [a, b]: [&Balls<R>; 2], spec: &Spec) -> Sums<R> {
+    type Part<R> = fn(Factor<R>) -> f64;
+    let plane = |balls: &Balls<R>, part: Part<R>| balls.iter().map(|ball| part(Factor::new(ball))).collect::<Vec<_>>();
+    let summed = |pairs: &[(Part<R>, Part<R>)]| {
+        let mut sums = vec![0.0; spec.elements()];
+        pairs.iter().for_each(|&(left, right)| products.gemm(side, [&plane(a, left), &plane(b, right)], &mut sums));
+        sums
+    };
+    let mid = summed(&[(|a| a.mid.hi(), |b| b.mid.hi())]);
+    let terms = summed(&[(|a| a.nonzero.into(), |b| b.nonzero.into())]);
+    // An exact operand has no radius, and nothing in it has cancelled.
+    let [a_is_computed, b_is_computed] = [a, b].map(|balls| usize::from(!matches!(balls.store, Store::Exact(_))));
+    let mags: [(Part<R>, Part<R>); 2] = [(|a| a.size, |b| b.size + b.cancelled), (|a| a.cancelled, |b| b.size)];
+    let rads: [(Part<R>, Part<R>); 2] = [(|a| a.size, |b| b.rad), (|a| a.rad, |b| b.size + b.rad)];
+    let (mag, rad) = (summed(&mags[..1 + a_is_computed]), summed(&rads[1 - b_is_computed..1 + a_is_computed]));
+    let sum = |at: usize| {
+        // Whole terms give a whole sum. Where other terms do too, the radius is only smaller than it must be.
+        let inexact = u32::from(rad[at] > 0.0 || !mid[at].is_whole() || !mag[at].is_whole());
+        Total { mid: mid[at].into(), mag: mag[at], rad: rad[at], terms: terms[at] as u32, inexact }.sum()
+    };
+    Sums::of(spec, (0..spec.elements()).map(sum).collect())
+}

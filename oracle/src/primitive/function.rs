@@ -1,0 +1,248 @@
+//! The elementary functions. One rule bounds them all, from a row of facts about each.
+
+use std::f64::consts::FRAC_2_SQRT_PI;
+
+use smallvec::SmallVec;
+
+use super::arithmetic::{gradient, if_needed, pairwise};
+use super::definition::Definition;
+use crate::bound::{Backward, Ball, Balls, Context, Real, Rounding, SLACK};
+use crate::tensor::shapes;
+use crate::{Invalid, Spec};
+
+/// An elementary function. `Pow` and `Atan2` take two operands.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(missing_docs, reason = "each is the function of its name")]
+pub enum Function {
+    Sqrt,
+    Rsqrt,
+    Exp,
+    Expm1,
+    Log,
+    Log1p,
+    Erf,
+    Sin,
+    Cos,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Sinh,
+    Cosh,
+    Tanh,
+    Asinh,
+    Acosh,
+    Atanh,
+    Sigmoid,
+    Softplus,
+    Pow,
+    Atan2,
+}
+
+/// A function of `x`, and of a second operand if there is one.
+type Formula = fn(f64, f64) -> f64;
+
+/// What `libm` and the few operations in a row may lose, relative to the result.
+const OWN_ERROR: f64 = 3.0 * f64::EPSILON;
+/// The roundings of `x` that its square, or its product with a constant, stands for.
+const SCALING: f64 = 3.0;
+
+#[derive(Clone, Copy)]
+struct Row {
+    value: Formula,
+    /// The derivative by each operand.
+    slopes: [Formula; 2],
+    /// The roundings that computing it counts as, given the operands.
+    steps: fn(&Rounding, f64, f64) -> f64,
+    /// Common approximations err as if the result were this much larger.
+    floor: f64,
+    /// Whether code scales the argument first, as range reduction for `exp` does.
+    scales: bool,
+    /// For a backward pass that starts from the result `y`: how much the slope moves with `y`.
+    gain: fn(f64) -> f64,
+    /// The radius of `x` up to which the ends of its interval show the function's range, given the result.
+    reach: fn(f64) -> f64,
+}
+
+const fn row(value: Formula, slope: Formula) -> Row {
+    let (steps, gain, reach): (fn(&Rounding, f64, f64) -> f64, fn(f64) -> f64, fn(f64) -> f64) =
+        (|rounding, _, _| rounding.function, |_| 0.0, |_| f64::INFINITY);
+    Row { value, slopes: [slope; 2], steps, floor: 0.0, scales: false, gain, reach }
+}
+
+fn sigmoid(x: f64) -> f64 {
+    libm::exp(x.min(0.0)) / (1.0 + libm::exp(-x.abs()))
+}
+
+impl Function {
+    fn row(self) -> Row {
+        use libm::*;
+        let saturating = |row: Row| Row { floor: 1.0, scales: true, ..row };
+        let periodic = |row: Row| Row { floor: 1.0, reach: |_| 0.5, ..row };
+        match self {
+            Function::Sqrt => Row {
+                steps: |rounding, _, _| 2.0 * rounding.division + 1.0,
+                gain: |y| 0.5 / y / y,
+                ..row(|x, _| sqrt(x), |x, _| 0.5 / sqrt(x))
+            },
+            Function::Rsqrt => Row { gain: |y| 1.5 * y * y, ..row(|x, _| 1.0 / sqrt(x), |x, _| -0.5 / sqrt(x) / x) },
+            Function::Exp => Row { scales: true, gain: |_| 1.0, ..row(|x, _| exp(x), |x, _| exp(x)) },
+            Function::Expm1 => Row { scales: true, gain: |_| 1.0, ..row(|x, _| expm1(x), |x, _| exp(x)) },
+            Function::Log => row(|x, _| log(x), |x, _| 1.0 / x),
+            Function::Log1p => row(|x, _| log1p(x), |x, _| 1.0 / (1.0 + x)),
+            Function::Erf => saturating(row(|x, _| erf(x), |x, _| FRAC_2_SQRT_PI * exp(-x * x))),
+            Function::Sin => periodic(row(|x, _| sin(x), |x, _| cos(x))),
+            Function::Cos => periodic(row(|x, _| cos(x), |x, _| -sin(x))),
+            Function::Tan => Row {
+                gain: |y| 2.0 * y.abs(),
+                reach: |y| 0.25 / (1.0 + y.abs()),
+                ..row(|x, _| tan(x), |x, _| 1.0 + tan(x) * tan(x))
+            },
+            Function::Asin => row(|x, _| asin(x), |x, _| 1.0 / sqrt((1.0 - x) * (1.0 + x))),
+            // Many take it as π/2 − asin(x).
+            Function::Acos => Row { floor: 1.0, ..row(|x, _| acos(x), |x, _| -1.0 / sqrt((1.0 - x) * (1.0 + x))) },
+            Function::Atan => row(|x, _| atan(x), |x, _| 1.0 / (1.0 + x * x)),
+            Function::Sinh => Row { scales: true, ..row(|x, _| sinh(x), |x, _| cosh(x)) },
+            Function::Cosh => Row { scales: true, ..row(|x, _| cosh(x), |x, _| sinh(x)) },
+            Function::Tanh => {
+                Row { gain: |y| 2.0 * y.abs(), ..saturating(row(|x, _| tanh(x), |x, _| 1.0 / cosh(x) / cosh(x))) }
+            }
+            Function::Asinh => row(|x, _| asinh(x), |x, _| 1.0 / hypot(x, 1.0)),
+            Function::Acosh => {
+                row(|x, _| if x < 1.0 { f64::NAN } else { acosh(x) }, |x, _| 1.0 / sqrt(x - 1.0) / sqrt(x + 1.0))
+            }
+            Function::Atanh => row(|x, _| atanh(x), |x, _| 1.0 / ((1.0 - x) * (1.0 + x))),
+            Function::Sigmoid => {
+                Row { gain: |_| 1.0, ..saturating(row(|x, _| sigmoid(x), |x, _| sigmoid(x) * sigmoid(-x))) }
+            }
+            Function::Softplus => Row {
+                gain: |y| exp(-y),
+                ..saturating(row(|x, _| x.max(0.0) + log1p(exp(-x.abs())), |x, _| sigmoid(x)))
+            },
+            Function::Pow => Row {
+                slopes: [|x, p| if p == 0.0 { 0.0 } else { p * pow(x, p) / x }, |x, p| pow(x, p) * log(x)],
+                // By way of exp(p·log x), or by repeated products.
+                steps: |rounding, x, p| {
+                    let through_log = if x == 0.0 { 0.0 } else { (p * log(x.abs())).abs() };
+                    rounding.function + (4.0 * through_log + p.abs()).min(4096.0)
+                },
+                ..row(pow, pow)
+            },
+            Function::Atan2 => Row {
+                slopes: [|y, x| x / hypot(y, x) / hypot(y, x), |y, x| -y / hypot(y, x) / hypot(y, x)],
+                ..row(atan2, atan2)
+            },
+        }
+    }
+
+    /// The derivative by one operand. That of a power at zero has a limit, which its formula does not give.
+    fn slope(self, row: &Row, arg: usize, x: f64, second: f64) -> f64 {
+        match (self, arg) {
+            (Function::Pow, 0) if x == 0.0 && second != 0.0 => second * libm::pow(x, second - 1.0),
+            _ => row.slopes[arg](x, second),
+        }
+    }
+}
+
+/// The points of an operand's interval at which a function takes its extremes: its ends, and zero.
+/// Each function here is monotonic on either side of zero, or its interval is short.
+fn probes<R: Real>(operand: Ball<R>, roundings: f64) -> SmallVec<[f64; 3]> {
+    let x = operand.mid.hi();
+    let rad = operand.rad + operand.mid.lo().abs() + if x.is_finite() { roundings * x.abs() } else { 0.0 };
+    if rad == 0.0 {
+        // −0 counts as +0, so both are tried.
+        return if x == 0.0 { SmallVec::from_slice(&[0.0, -0.0]) } else { SmallVec::from_slice(&[x]) };
+    }
+    let mut probes = SmallVec::from_slice(&[(x - rad).next_down(), (x + rad).next_up()]);
+    probes.extend((x.abs() <= rad).then_some(0.0));
+    probes
+}
+
+/// The values of `function` over the operands' intervals, with `x` rounded this much more.
+fn enclose<R: Real>(
+    function: impl Fn(f64, f64) -> f64,
+    x: Ball<R>,
+    second: Option<Ball<R>>,
+    roundings: f64,
+) -> Ball<R> {
+    let (center, other) = (x.mid.hi(), second.unwrap_or(Ball::ONE));
+    let value = function(center, other.mid.hi());
+    let ball = Ball::exact(value);
+    // Code for a power of a negative base sees at once if the exponent is not whole.
+    let seconds = probes(other, 0.0);
+    if x.tainted
+        || other.tainted
+        || (seconds.len() > 1 && other.rad > 0.0 && function(center, other.mid.hi() + 0.5).is_nan())
+    {
+        return ball.unknown();
+    }
+    let (mut spread, mut agree) = (0.0, true);
+    for first in probes(x, roundings) {
+        for &second in &seconds {
+            let probed =
+                if first == center && first != 0.0 && seconds.len() == 1 { value } else { function(first, second) };
+            agree &= if value.is_finite() {
+                probed.is_finite()
+            } else {
+                probed == value || (probed.is_nan() && value.is_nan())
+            };
+            spread = (probed - value).abs().max(spread);
+        }
+    }
+    match agree {
+        true => ball.widened(spread * SLACK + OWN_ERROR * (value.abs() + spread)),
+        false if value.is_infinite() && x.is_exact() && other.is_exact() && roundings == 0.0 => ball.tainted_if(true),
+        false => ball.unknown(),
+    }
+}
+
+impl Row {
+    fn result<R: Real>(&self, rounding: &Rounding, x: Ball<R>, second: Option<Ball<R>>) -> Ball<R> {
+        let scaling = if self.scales { SCALING * rounding.working } else { 0.0 };
+        let exact = enclose(self.value, x, second, scaling);
+        let (value, other) = (exact.mid.hi(), second.map_or(0.0, |second| second.mid.hi()));
+        if x.rad > (self.reach)(value) {
+            return exact.unknown();
+        }
+        if !value.is_finite() {
+            // Where overflow saturates, nothing is said of it.
+            return rounding.defined(if value.is_nan() || rounding.overflow_shows { exact } else { exact.unknown() });
+        }
+        let steps = (self.steps)(rounding, x.mid.hi(), other);
+        // A result that is too small for f64 is not known to be zero.
+        let underflow = if x.is_zero() { 0.0 } else { rounding.tiny + f64::from(self.scales) * rounding.exp_floor() };
+        rounding.round(exact.widened(steps * rounding.working * self.floor + underflow), steps, 1)
+    }
+}
+
+impl Definition for Function {
+    fn infer(&self, args: &[&Spec]) -> Result<Spec, Invalid> {
+        shapes::same_float(args)?;
+        shapes::joined(args)
+    }
+
+    fn forward<R: Real>(&self, cx: &mut Context<R>, args: &[&Balls<R>], out: Spec) -> Result<Balls<R>, Invalid> {
+        let (row, rounding) = (self.row(), cx.rounding(out.dtype));
+        Ok(pairwise(args, out, |_, x, second| row.result(&rounding, x, (args.len() > 1).then_some(second))))
+    }
+
+    fn backward<R: Real>(&self, cx: &mut Context<R>, step: &Backward<R>, arg: usize) -> Balls<R> {
+        let (row, rounding) = (self.row(), cx.rounding(step.output.dtype()));
+        // The slope of a periodic function is taken at `x` itself; the others' formulas square or scale it.
+        let scaling = if (row.reach)(0.0).is_finite() { 0.0 } else { SCALING * rounding.working };
+        gradient(&rounding, step, arg, |at, x, second, upstream| {
+            let (y, second) = (step.output.get(at), (step.args.len() > 1).then_some(second));
+            let slope = enclose(|x, second| self.slope(&row, arg, x, second), x, second, scaling);
+            let steps = (row.steps)(&rounding, x.mid.hi(), second.map_or(0.0, |second| second.mid.hi()));
+            let size = y.mid.hi().abs();
+            let from_result = (row.gain)(size + y.rad).max((row.gain)((size - y.rad).max(0.0))) * y.rad;
+            let slope = slope.widened(from_result + steps * rounding.working * row.floor + rounding.tiny);
+            let slope = rounding.round(slope, steps + rounding.division + 4.0, 2);
+            let term = rounding.product(upstream, slope);
+            if_needed(
+                if y.is_finite() && slope.mid.hi().is_finite() && x.is_finite() { term } else { term.unknown() },
+                upstream,
+            )
+        })
+    }
+}
