@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use clap::Parser;
-use opdiff::generate::Options;
-use opdiff::{Campaign, Event, Implementation, Known, Report};
+use opdiff::generate::{Generator, Options};
+use opdiff::{Campaign, Event, Implementation, Judge, Known, Report};
 use opdiff_planted::{Planted, faults, together};
 
 #[global_allocator]
@@ -43,11 +43,30 @@ struct Settings {
 
 type Fault = &'static Planted;
 
-/// A run on the family of a kernel with these faults. Each such kernel has the same name.
-fn campaign(present: &[Fault], seed: u64, cases: u64) -> Campaign {
+fn options(present: &[Fault]) -> Options {
     let mut options = Options::default();
     options.ops = vec![present[0].family.name().to_owned()];
     options.invalid = present.iter().any(|fault| fault.needs_invalid_cases());
+    options
+}
+
+/// Whether the last of these faults makes some case fail with another answer than the others give it.
+/// If not, there is nothing to hide: these cases miss it, or the first fault's kernel never calls its code.
+fn shows(present: &[Fault], seed: u64, cases: u64) -> bool {
+    let [mut with, mut without] =
+        [present.len(), present.len() - 1].map(|count| together("", present[..count].iter().copied()));
+    let info = with.info();
+    let generator = Generator::new(&info.support, &options(present)).expect("a fault supports its family");
+    (0..cases).flat_map(|number| generator.cases(seed, number)).any(|case| {
+        let judge = Judge::new(&case, &info.arithmetic);
+        let [with, without] = [&mut with, &mut without].map(|kernel| judge.verdict(&kernel.run(&case)).fault());
+        with.is_some_and(|with| without.is_none_or(|without| without.to_string() != with.to_string()))
+    })
+}
+
+/// A run on the family of a kernel with these faults. Each such kernel has the same name.
+fn campaign(present: &[Fault], seed: u64, cases: u64) -> Campaign {
+    let options = options(present);
     let present = present.to_vec();
     let kernel = Implementation::new(move || together("subject", present.iter().copied()));
     Campaign::new().implementation(kernel).options(options).seed(seed).cases(cases).jobs(1)
@@ -110,22 +129,17 @@ fn main() -> ExitCode {
         accepted.insert(fault.name, (known, signatures));
     }
 
-    let (seed, mut shows) = (settings.seed + 1, BTreeMap::new());
-    let (mut beside, mut in_place) = (Vec::new(), Vec::new());
+    let (seed, mut beside, mut in_place) = (settings.seed + 1, Vec::new(), Vec::new());
     for (first, second) in pairs(&chosen, &settings) {
-        let is_red = |present: &[Fault], known| first_new(campaign(present, seed, settings.cases), known).is_some();
-        // A fault that these cases do not reach is missed, not hidden.
-        let nothing = Known::default();
-        if !*shows.entry(second.name).or_insert_with(|| is_red(&[second], &nothing)) {
-            continue;
-        }
         let (known, signatures) = &accepted[first.name];
         for (how, present, hidden) in
             [("beside", &[first, second][..], &mut beside), ("in place of", &[second], &mut in_place)]
         {
-            hidden.push(!is_red(present, known));
-            if hidden.ends_with(&[true]) {
-                println!("hidden: {} {how} {}\n  had {signatures}", second.name, first.name);
+            if shows(present, seed, settings.cases) {
+                hidden.push(first_new(campaign(present, seed, settings.cases), known).is_none());
+                if hidden.ends_with(&[true]) {
+                    println!("hidden: {} {how} {}\n  had {signatures}", second.name, first.name);
+                }
             }
         }
     }

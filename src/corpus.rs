@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::campaign::{NOT_CASES, case_files};
-use crate::report::write_atomically;
+use crate::files::write_atomically;
 use crate::{CaseFile, Error};
 
 pub(crate) struct Corpus {

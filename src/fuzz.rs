@@ -2,14 +2,13 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use crate::campaign::Ledger;
+use crate::findings::Pending;
 use crate::generate::{Generator, Options};
 use crate::implementation::Instance;
-use crate::triage::Sighting;
-
-use crate::{Campaign, Case, Error, Implementation, Known, Verdict};
+use crate::{Campaign, Case, CaseFile, Error, Implementation, Known, Verdict};
 
 /// The cases kept for a fault that depends on an earlier one.
 const HISTORY: usize = 256;
@@ -69,11 +68,12 @@ impl Target {
     fn start(ops: &[&str], implementations: Vec<Implementation>) -> Result<Self, Error> {
         let options = Options { ops: ops.iter().map(|&op| op.to_owned()).collect(), ..Options::default() };
         let out = std::env::var_os("OPDIFF_OUT").unwrap_or_else(|| "opdiff-out".into());
-        let campaign = implementations
-            .into_iter()
-            .fold(Campaign::new().known(Known::discover()?).out(out), Campaign::implementation);
-        let instances = campaign.start()?;
-        let ledger = Ledger::new(&campaign, &instances, 0);
+        let campaign = implementations.into_iter().fold(
+            Campaign::new().known(Known::discover()?).options(options.clone()).out(out),
+            Campaign::implementation,
+        );
+        let mut instances = campaign.start()?;
+        let ledger = Ledger::new(&campaign, &mut instances, 0, &|op| campaign.asks_for(op));
         let with_generator = |instance: Instance| match Generator::new(&instance.info.support, &options) {
             Ok(generator) => Ok((instance, generator, VecDeque::new())),
             Err(why) => Err(Error::CouldNotRun(format!("{} can check no case: {why}", instance.info.name))),
@@ -87,17 +87,17 @@ impl Target {
             for case in generator.from_bytes(bytes) {
                 crate::coverage::counters(&case, |hash| COUNTERS[hash % COUNTERS.len()].store(1, Relaxed));
                 if let Verdict::Fail(fault) = instance.check(&case) {
-                    let sighting = Sighting {
-                        number: self.inputs - 1,
-                        case: &case,
-                        fault: &fault,
-                        history: &|| history.iter().cloned().collect(),
-                    };
-                    let finding = self.ledger.file(position, &sighting, &AtomicBool::new(false))?;
+                    let failure = Pending::new(self.inputs - 1, CaseFile::new(case.clone()), fault);
+                    let finding = self.ledger.file(position, failure, &|| history.iter().cloned().collect())?;
                     if finding.known.is_none() {
+                        let token = finding.causes().next().map(|cause| cause.token());
                         eprintln!(
                             "\nfinding {finding}\nDEDUP_TOKEN: {}",
-                            crate::internal::printable(&format!("{} {}", finding.implementation, finding.signature))
+                            crate::internal::printable(&format!(
+                                "{} {}",
+                                finding.implementation,
+                                token.unwrap_or_default()
+                            ))
                         );
                         std::process::abort();
                     }

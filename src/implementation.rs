@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::standalone::{TestFile, TestPlan};
 use crate::worker::{Command, Worker};
-use crate::{Answer, Backend, Case, Class, Failure, Info, Judge, Node, Verdict, catch_panic};
+use crate::{Answer, Backend, Case, CaseFile, Class, Failure, Info, Judge, Node, Verdict, catch_panic};
 
 type Factory = dyn Fn() -> Result<Box<dyn Backend>, String> + Send + Sync;
 
@@ -41,8 +41,56 @@ impl Implementation {
         Self { flags: flags.iter().map(|&flag| flag.to_owned()).collect(), ..self }
     }
 
+    /// The shell command that starts it, if it was named by one.
+    pub(crate) fn worker_command(&self) -> Option<&str> {
+        self.flags.first().filter(|&flag| flag == "--worker").and(self.flags.get(1)).map(String::as_str)
+    }
+
+    /// The same, to be given the cases of another support. It declines those that lie outside its own.
+    #[cfg(feature = "cli")]
+    pub(crate) fn drawn_for(self, support: crate::Support) -> Self {
+        let flags = self.flags.clone();
+        let make = move || {
+            let inner = self.start()?;
+            Ok(DrawnFor { own: inner.info().support, inner, support: support.clone() })
+        };
+        Self { flags, ..Self::fallible(make) }
+    }
+
     pub(crate) fn start(&self) -> Result<Box<dyn Backend>, String> {
         catch_panic(|| (self.factory)().map_err(Failure::Error)).map_err(|failure| failure.to_string())
+    }
+}
+
+#[cfg(feature = "cli")]
+struct DrawnFor {
+    inner: Box<dyn Backend>,
+    own: crate::Support,
+    support: crate::Support,
+}
+
+#[cfg(feature = "cli")]
+impl Backend for DrawnFor {
+    fn info(&self) -> Info {
+        let mut info = self.inner.info();
+        info.support = self.support.clone();
+        info
+    }
+
+    fn run(&mut self, case: &Case) -> Result<Answer, Failure> {
+        self.own.check(case).map_err(Failure::Unsupported)?;
+        self.inner.run(case)
+    }
+
+    fn run_batch(&mut self, cases: &[&Case]) -> Vec<Result<Answer, Failure>> {
+        if self.own == self.support {
+            return self.inner.run_batch(cases);
+        }
+        cases.iter().map(|case| catch_panic(|| self.run(case))).collect()
+    }
+
+    fn write_test(&mut self, plan: &TestPlan) -> Result<Vec<TestFile>, Failure> {
+        self.inner.write_test(plan)
     }
 }
 
@@ -143,11 +191,47 @@ impl Instance {
 
     /// Runs and judges one case, if the implementation takes it.
     pub fn check(&mut self, case: &Case) -> Verdict {
+        self.check_and_keep(case).0
+    }
+
+    /// The same, with what the implementation gave.
+    pub fn check_and_keep(&mut self, case: &Case) -> (Verdict, Result<Answer, Failure>) {
         if let Some(why) = self.lost.clone().or_else(|| self.info.support.check(case).err()) {
-            return Verdict::Unsupported(why);
+            return (Verdict::Unsupported(why.clone()), Err(Failure::Unsupported(why)));
         }
         let outcome = self.run_batch(&[case]).remove(0);
         let (judge, _) = self.judge(case);
-        self.verdict(case, &judge, &outcome)
+        (self.verdict(case, &judge, &outcome), outcome)
+    }
+
+    /// Why a file's cases lie outside what the implementation declares, if they do.
+    pub fn lacks(&self, file: &CaseFile) -> Option<String> {
+        file.before.iter().chain([&file.case]).find_map(|case| self.info.support.check(case).err())
+    }
+
+    /// Checks a case as its file asks: after its earlier cases, and again until it fails or `has_had_enough`.
+    pub fn check_file(
+        &mut self,
+        file: &CaseFile,
+        has_had_enough: &dyn Fn() -> bool,
+    ) -> (Verdict, Result<Answer, Failure>) {
+        /// The most runs of one case, whatever its file asks for.
+        const MOST_REPEATS: usize = 100_000;
+        if let Some(why) = self.lacks(file) {
+            return (Verdict::Unsupported(why.clone()), Err(Failure::Unsupported(why)));
+        }
+        if !file.before.is_empty() {
+            self.restart();
+            self.run_batch(&file.before.iter().collect::<Vec<_>>());
+        }
+        let ((judge, _), mut runs_left) = (self.judge(&file.case), file.repeat.min(MOST_REPEATS));
+        loop {
+            let outcome = self.run_batch(&[&file.case]).remove(0);
+            let verdict = self.verdict(&file.case, &judge, &outcome);
+            runs_left = runs_left.saturating_sub(1);
+            if runs_left == 0 || !matches!(verdict, Verdict::Pass(_)) || has_had_enough() {
+                return (verdict, outcome);
+            }
+        }
     }
 }

@@ -24,11 +24,12 @@ mod setup;
 mod builtin;
 mod campaign;
 mod error;
+mod files;
+mod findings;
 mod implementation;
-mod known;
+mod message;
 mod one_op;
 mod shrink;
-mod triage;
 
 // Reporting them.
 mod native;
@@ -51,8 +52,8 @@ mod testing;
 
 pub use campaign::{Campaign, Event};
 pub use error::Error;
+pub use findings::{Finding, Known, Severity};
 pub use implementation::Implementation;
-pub use known::Known;
 pub use one_op::OneOp;
-pub use report::{Checked, Finding, Outcome, Replayed, Report};
+pub use report::{Checked, Outcome, Replayed, Report};
 pub use testing::{check, test, test_corpus};

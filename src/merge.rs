@@ -1,10 +1,9 @@
 //! Joining the shards of a run into one report.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use crate::report::Folder;
-use crate::triage::Likeness;
 use crate::{BadFile, Error, Finding, Known, Report};
 
 /// One stored run.
@@ -22,11 +21,10 @@ pub(crate) struct Merged {
     sources: Vec<PathBuf>,
 }
 
-/// One fault, and the shards that met it.
+/// One fault, and the folder in which the first shard to meet it stored it.
 struct Joined {
     finding: Finding,
     source: PathBuf,
-    shards: Vec<u64>,
 }
 
 impl Shard {
@@ -103,34 +101,30 @@ fn gaps(present: impl Iterator<Item = u64>, count: u64) -> Vec<String> {
 
 /// Each fault keeps the minimal case of the shard that met it first, as one whole run would have.
 fn join(shards: &BTreeMap<u64, Shard>) -> Vec<Joined> {
+    let alone =
+        |shard: &Shard, finding: &Finding| Joined { finding: finding.clone(), source: shard.folder_of(finding) };
+    let mut all: Vec<Joined> =
+        shards.values().flat_map(|shard| shard.report.findings.iter().map(move |each| alone(shard, each))).collect();
+    all.sort_by_key(|each| (each.finding.unfinished, each.finding.first_case));
     let mut joined: Vec<Joined> = Vec::new();
-    for (&index, shard) in shards {
-        let alone = |finding: &Finding| Joined {
-            finding: finding.clone(),
-            source: shard.folder_of(finding),
-            shards: vec![index],
+    for mut later in all {
+        let new = &later.finding;
+        let fits = |Joined { finding: old, .. }: &&mut Joined| {
+            // What a shard did not accept, with the implementation at hand, no other's acceptance covers.
+            (&old.implementation, old.changed, old.known.is_some())
+                == (&new.implementation, new.changed, new.known.is_some())
+                && (old.is_same_fault(new)
+                    || (old.unfinished && old.signature == new.signature && old.severity <= new.severity))
         };
-        joined.extend(shard.report.findings.iter().map(alone));
-    }
-    joined.sort_by_key(|each| each.finding.first_case);
-    // Sure signs come first, so that doubtful ones are weighed with all shards' findings in place.
-    for least in [Likeness::Equal, Likeness::Within, Likeness::Related] {
-        for later in std::mem::take(&mut joined) {
-            let fits = |earlier: &&mut Joined| {
-                // A shard had the implementation at hand, so what it told apart stays apart.
-                let told_apart = earlier.shards.iter().any(|shard| later.shards.contains(shard))
-                    || earlier.finding.known.is_some() != later.finding.known.is_some();
-                earlier.finding.implementation == later.finding.implementation
-                    && (least == Likeness::Equal || !told_apart)
-                    && earlier.finding.likeness(&later.finding) >= Some(least)
-            };
-            match joined.iter_mut().find(fits) {
-                Some(earlier) => {
-                    earlier.finding.absorb(&later.finding);
-                    earlier.finding.known.take_if(|_| later.finding.known.is_none());
-                    earlier.shards.extend(later.shards);
-                }
-                None => joined.push(later),
+        match joined.iter_mut().find(fits) {
+            Some(earlier) => earlier.finding.absorb(new),
+            None => {
+                let is_side_effect = |old: &mut Joined| {
+                    old.finding.implementation == new.implementation && new.accounts_for(&old.finding)
+                };
+                let side_effects: Vec<Joined> = joined.extract_if(.., is_side_effect).collect();
+                side_effects.iter().for_each(|earlier| later.finding.absorb(&earlier.finding));
+                joined.push(later);
             }
         }
     }
@@ -169,11 +163,15 @@ impl Merged {
             report.problems.push(format!("of {count} shards, these are missing: {}", missing.join(",")));
         }
         let mut joined = join(&distinct);
-        joined.sort_by_key(|each| report.impls.iter().position(|checked| checked.name == each.finding.implementation));
+        let position =
+            |finding: &Finding| report.impls.iter().position(|checked| checked.name == finding.implementation);
+        joined.sort_by_key(|Joined { finding, .. }| (finding.severity, position(finding), finding.first_case));
         let sources = joined.iter().map(|each| each.source.clone()).collect();
         for Joined { mut finding, .. } in joined {
-            let listed = known.of(&finding.implementation).find(|each| each.signature.to_string() == finding.signature);
-            finding.known = listed.map(|entry| entry.reason.clone()).or(finding.known);
+            let mut holding = known.of(&finding.implementation).filter(|entry| !report.fixed.contains(&entry.label()));
+            let listed = holding.find(|entry| entry.accepts(&finding));
+            finding.known =
+                listed.map(|entry| entry.reason.clone()).or_else(|| known.waiver(&finding)).or(finding.known);
             report.findings.push(finding);
         }
         Ok(Self { report, notes, sources })
@@ -212,6 +210,8 @@ fn totals(shards: &BTreeMap<u64, Shard>) -> Report {
         total.seconds += report.seconds;
         total.problems.extend(report.problems.iter().map(|problem| format!("shard {index}: {problem}")));
     }
-    total.note_idle();
+    total.fixed =
+        shards.values().flat_map(|shard| shard.report.fixed.clone()).collect::<BTreeSet<_>>().into_iter().collect();
+    total.note_gaps();
     total
 }

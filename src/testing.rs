@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use crate::findings::{Pending, Triage};
 use crate::implementation::Instance;
-use crate::triage::{Sighting, Triage};
-use crate::{Backend, Campaign, Case, Finding, Implementation, Known};
+use crate::{Backend, Campaign, Case, CaseFile, Finding, Implementation, Known};
 
 const CASES: u64 = 5000;
 
@@ -56,13 +56,11 @@ pub fn check<B: Backend + 'static>(
 ) -> Result<(), Box<Finding>> {
     let mut instance = or_panic(Instance::start(&Implementation::new(make), None));
     let Some(fault) = instance.check(case).fault() else { return Ok(()) };
-    let mut triage = Triage::new(&instance.info.name, &or_panic(Known::discover()));
-    let at = triage.file(
-        &mut instance,
-        &Default::default(),
-        &Sighting { number: 0, case, fault: &fault, history: &Vec::new },
-    );
-    Some(triage.findings.swap_remove(at))
-        .filter(|finding| finding.known.is_none())
-        .map_or(Ok(()), |finding| Err(Box::new(finding)))
+    let is_in_case = |op: &str| case.nodes.iter().any(|node| node.op.name() == op);
+    let mut triage = Triage::new(&mut instance, &or_panic(Known::discover()), &is_in_case);
+    if triage.add(Pending::new(0, CaseFile::new(case.clone()), fault)).is_none() {
+        triage.settle_last(&mut instance, &Vec::new, &|| false);
+    }
+    let new = triage.findings().map(|(_, finding)| finding).find(|finding| finding.known.is_none());
+    new.map_or(Ok(()), |finding| Err(Box::new(finding.clone())))
 }

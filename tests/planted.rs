@@ -65,17 +65,17 @@ fn five_faults_at_once_are_reported_apart() {
 }
 
 /// Fails wherever the result of a `cumsum` is used, in words that depend on the user.
-struct Spoiling;
+struct UnusableResult;
 
-impl Backend for Spoiling {
+impl Backend for UnusableResult {
     fn info(&self) -> Info {
         let ops = ["cumsum", "softmax", "mean", "pad", "concat", "mul"];
-        Info::new("spoiling", "1", Support::of(&ops, &[DType::F32], false))
+        Info::new("unusable", "1", Support::of(&ops, &[DType::F32], false))
     }
 
     fn run(&mut self, case: &Case) -> Result<Answer, Failure> {
-        let is_spoilt = |&arg: &usize| case.producer(arg).is_some_and(|node| matches!(node.op, Op::Cumsum(_)));
-        match case.nodes.iter().find(|node| node.args.iter().any(is_spoilt)) {
+        let is_unusable = |&arg: &usize| case.producer(arg).is_some_and(|node| matches!(node.op, Op::Cumsum(_)));
+        match case.nodes.iter().find(|node| node.args.iter().any(is_unusable)) {
             Some(user) => Err(Failure::error(format!("{} cannot take this operand", user.op.name()))),
             None => opdiff_scalar::Scalar.run(case),
         }
@@ -84,7 +84,8 @@ impl Backend for Spoiling {
 
 #[test]
 fn a_result_that_fails_each_of_its_users_is_one_finding() {
-    let report = Campaign::new().implementation(Implementation::new(|| Spoiling)).seed(0).cases(2_000).run().unwrap();
+    let report =
+        Campaign::new().implementation(Implementation::new(|| UnusableResult)).seed(0).cases(2_000).run().unwrap();
     let found: Vec<_> = report.findings.iter().map(|finding| finding.signature.as_str()).collect();
     assert!(matches!(found[..], [only] if only.starts_with("cumsum error when consumed")), "{found:#?}");
 }

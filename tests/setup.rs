@@ -21,6 +21,7 @@ case "$1 $2" in
   "update rten-gemm@0.24.3") lock 0.24.1 "$4" ;;
   metadata*) echo "{\"packages\": [{\"name\": \"rten\", \"version\": \"0.28.0\", \"manifest_path\": \"$6\"}]}" ;;
   build*)
+    echo "$CARGO_TARGET_DIR" > "$home/target-dir"
     [ -e "$home/broken" ] && { echo "error[E0432]: unresolved import" >&2; exit 101; }
     hello="{\"opdiff\": 1, \"name\": \"rten\", \"version\": \"$OPDIFF_FRAMEWORK_VERSION\", \"dtypes\": [\"f32\"], \"ops\": {\"add\": {}}}"
     printf "#!/bin/sh\n# %s\necho '%s'\n" "$(cat "$home/edit" 2> /dev/null)" "$hello" > "$home/built"
@@ -89,6 +90,18 @@ fn a_second_setup_touches_no_source() {
     machine.expect("setup rten", 0, "is ready");
     assert_eq!(stamps(), before);
     assert!(!machine.read("cache/rust/oracle/Cargo.toml").contains("workspace"));
+}
+
+#[test]
+fn a_setup_does_not_wait_for_the_build_of_another_framework() {
+    let machine = Machine::new();
+    machine.expect("setup rten", 0, "is ready");
+    assert!(machine.read("target-dir").ends_with("cache/target\n"));
+    // What a setup of burn holds while it builds.
+    let held = ["cache/setup-burn.lock", "cache/setup.lock"].map(|name| fs::File::create(machine.path(name)).unwrap());
+    held.iter().for_each(|file| file.lock().unwrap());
+    machine.expect("setup rten", 0, "is ready");
+    assert!(machine.read("target-dir").ends_with("cache/target-rten\n"));
 }
 
 #[test]

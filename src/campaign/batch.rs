@@ -16,6 +16,14 @@ pub(super) struct Stream {
     pub members: Vec<usize>,
 }
 
+impl Stream {
+    /// Stands for the cases of a seed: another version of opdiff may draw others.
+    pub fn digest(&self, seed: u64) -> u32 {
+        let cases = (0..32).flat_map(|number| self.generator.cases(seed, number));
+        crate::files::digest(&cases.map(|case| case.to_string()).collect::<String>())
+    }
+}
+
 /// Which cases a run has.
 pub(super) struct Plan {
     pub streams: Vec<Stream>,
@@ -57,13 +65,13 @@ impl Plan {
     }
 
     /// The cases before a failure, as a single job would have run them.
-    pub fn history(&self, failed: &Failed) -> Vec<Case> {
-        let Some(stream) = self.streams.iter().find(|stream| stream.members.contains(&failed.implementation)) else {
+    pub fn history(&self, implementation: usize, number: u64, is_twin: bool) -> Vec<Case> {
+        let Some(stream) = self.streams.iter().find(|stream| stream.members.contains(&implementation)) else {
             return Vec::new();
         };
-        let cases = |step: u64| stream.generator.cases(self.seed, self.number(step));
-        let own = cases(failed.step).into_iter().take(usize::from(failed.is_twin));
-        (failed.step.saturating_sub(HISTORY)..failed.step)
+        let (cases, step) = (|step: u64| stream.generator.cases(self.seed, self.number(step)), number / self.shard.1);
+        let own = cases(step).into_iter().take(usize::from(is_twin));
+        (step.saturating_sub(HISTORY)..step)
             .flat_map(cases)
             .filter(|case| case.input_elements() <= 4096)
             .chain(own)
@@ -127,8 +135,8 @@ impl<'a> Job<'a> {
         for step in steps {
             stream.generator.draw_numbered(self.plan.seed, self.plan.number(step), &mut cases);
             if cases.len() == places.len() {
-                let none = Verdict::Unsupported("any case that was drawn for these options".into());
-                stream.members.iter().for_each(|&member| done.counts[member].count("", &none, false));
+                let why = "any case that was drawn for these options";
+                stream.members.iter().for_each(|&member| done.counts[member].count_unsupported(why));
             }
             places.extend((0..cases.len() - places.len()).map(|at| (step, at > 0)));
         }
@@ -156,7 +164,7 @@ impl<'a> Job<'a> {
                 {
                     let (verdict, counts) =
                         (self.instances[member].verdict(case, &judge, &outcomes[at]), &mut done.counts[member]);
-                    counts.count(case.nodes.last().map_or("", |node| node.op.name()), &verdict, is_twin);
+                    counts.count(case, &verdict, is_twin);
                     counts.by_oracle.iter_mut().for_each(|count| *count += u64::from(by_oracle && !is_twin));
                     if !all_take_it && !declines(outcomes) {
                         counts.coverage.record_with(case, facts);

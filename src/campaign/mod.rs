@@ -1,9 +1,10 @@
 //! Generating, checking and sorting cases until a limit is reached.
 
 mod batch;
+mod budget;
+mod clerk;
 mod jobs;
 mod ledger;
-mod overtime;
 mod replay;
 mod resume;
 
@@ -12,9 +13,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-pub(crate) use ledger::{Ledger, Mark};
+pub(crate) use ledger::Ledger;
 #[cfg(feature = "cli")]
-pub(crate) use replay::{NOT_CASES, case_files, load_case};
+pub(crate) use replay::{NOT_CASES, case_files, load_case, replay};
 
 use crate::generate::Options;
 use crate::report::Folder;
@@ -28,6 +29,8 @@ pub enum Event<'a> {
     Progress(&'a Report),
     /// A new fault, already stored if there is an output folder.
     Found(&'a Finding),
+    /// A finding that was announced as [`unfinished`](Finding::unfinished), with a simpler case or with its conditions.
+    Improved(&'a Finding),
 }
 
 type Observer = dyn Fn(Event) + Send + Sync;
@@ -54,6 +57,7 @@ pub struct Campaign {
     shard: Option<(u64, u64)>,
     out: Option<Folder>,
     resume: bool,
+    no_shrink: bool,
     known: Known,
     stop: Arc<AtomicBool>,
     observer: Option<Arc<Observer>>,
@@ -100,7 +104,7 @@ impl Campaign {
         Self { cases: Some(cases), ..self }
     }
 
-    /// Starts no more cases after this time. Failures that were already met get a few more seconds.
+    /// Starts no more cases after this time. Failures that were already met get two more seconds.
     pub fn time(self, time: Duration) -> Self {
         Self { time: Some(time), ..self }
     }
@@ -123,6 +127,11 @@ impl Campaign {
     /// Goes on from the latest run in the output folder that has the same implementations, options, shard and seed.
     pub fn resume(self, resume: bool) -> Self {
         Self { resume, ..self }
+    }
+
+    /// Whether failures are shrunk and described, as they are by default. If not, each finding is unfinished.
+    pub fn shrink(self, shrink: bool) -> Self {
+        Self { no_shrink: !shrink, ..self }
     }
 
     /// Counts these findings without failing on them.
@@ -153,8 +162,16 @@ impl Campaign {
     ///
     /// # Errors
     /// If a file is malformed, the reference does not give what it expects, or an implementation does not start.
+    /// The other files are checked first.
     pub fn replay(&self, paths: &[PathBuf]) -> Result<Report, Error> {
-        replay::replay(self, paths)
+        let (report, bad_files) = replay::replay(self, paths)?;
+        bad_files.into_iter().next().map_or(Ok(report), |bad| Err(bad.into()))
+    }
+
+    /// Whether the options let cases hold this op.
+    pub(crate) fn asks_for(&self, op: &str) -> bool {
+        self.options.ops.is_empty()
+            || self.options.ops.iter().flat_map(|name| crate::Family::expand(name)).flatten().any(|each| each == op)
     }
 
     fn tell(&self, event: Event) {

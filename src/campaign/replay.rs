@@ -1,54 +1,70 @@
 //! Checking stored cases.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use super::{Campaign, Event, Ledger};
+use crate::findings::{Pending, profile};
 use crate::implementation::Instance;
 use crate::report::{Outcome, Replayed};
-use crate::triage::{Sighting, profile};
 use crate::{Arithmetic, BadFile, CaseFile, Error, Expect, Judge, Report, Verdict};
 
-/// The most runs of one case, whatever its file asks for.
-const MOST_REPEATS: usize = 100_000;
 /// What opdiff writes beside the cases in an output folder.
 pub(crate) const NOT_CASES: [&str; 4] = ["report.json", "finding.json", "bounds.json", "runs"];
 
 /// The named files, and the `.json` files in the named folders, in order.
+#[cfg(feature = "cli")]
 pub(crate) fn case_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, BadFile> {
-    fn search(folder: &Path, found: &mut Vec<PathBuf>) -> Result<(), BadFile> {
-        let entries = std::fs::read_dir(folder)
-            .and_then(Iterator::collect::<Result<Vec<_>, _>>)
-            .map_err(|error| BadFile::new(folder, error))?;
+    Search::of(paths).into_iter().collect()
+}
+
+#[derive(Default)]
+struct Search {
+    found: Vec<Result<PathBuf, BadFile>>,
+    /// Links may lead to one folder twice, or in a circle.
+    entered: BTreeSet<PathBuf>,
+}
+
+impl Search {
+    /// The case files, and what could not be searched for them.
+    fn of(paths: &[PathBuf]) -> Vec<Result<PathBuf, BadFile>> {
+        let mut search = Self::default();
+        for path in paths {
+            search.entered.clear();
+            if path.is_dir() { search.enter(path) } else { search.found.push(Ok(path.clone())) }
+        }
+        search.found
+    }
+
+    fn enter(&mut self, folder: &Path) {
+        if !self.entered.insert(folder.canonicalize().unwrap_or_else(|_| folder.to_owned())) {
+            return;
+        }
+        let entries = std::fs::read_dir(folder).and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
+        let paths: BTreeSet<PathBuf> = match entries {
+            Ok(paths) => paths,
+            Err(error) => return self.found.push(Err(BadFile::new(folder, error))),
+        };
         let is_output = folder.join("findings").is_dir()
             || folder.join("case.json").is_file()
             || folder.join("report.json").is_file();
-        for entry in entries {
-            let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
-            if name.starts_with('.') || (is_output && NOT_CASES.contains(&name.as_str())) {
+        for path in paths {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            if name.starts_with('.') || (is_output && NOT_CASES.contains(&&*name)) {
                 continue;
             }
-            // A link to a folder is not followed, since it may lead in a circle.
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                search(&path, found)?;
+            if path.is_dir() {
+                self.enter(&path);
             } else if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
-                found.push(path);
+                self.found.push(Ok(path));
+            } else if !path.exists() && path.extension().is_none() {
+                // It may have been a folder of cases, which must not go unchecked in silence.
+                self.found.push(Err(BadFile::new(path, "it is a link that leads nowhere")));
             }
         }
-        Ok(())
     }
-    let mut files = Vec::new();
-    for path in paths {
-        let start = files.len();
-        if path.is_dir() {
-            search(path, &mut files)?
-        } else {
-            files.push(path.clone())
-        }
-        files[start..].sort();
-    }
-    Ok(files)
 }
 
 /// Reads a case, and holds the reference against what the file expects.
@@ -69,27 +85,6 @@ pub(crate) fn load_case(path: &Path) -> Result<CaseFile, BadFile> {
     problem.map_or(Ok(file), |cause| Err(BadFile::new(path, cause)))
 }
 
-/// The verdict on a file's case, and the implementation's own words if it rejected it.
-fn check(instance: &mut Instance, file: &CaseFile) -> (Verdict, Option<String>) {
-    if let Some(why) = file.before.iter().chain([&file.case]).find_map(|case| instance.info.support.check(case).err()) {
-        return (Verdict::Unsupported(why), None);
-    }
-    if !file.before.is_empty() {
-        instance.restart();
-        instance.run_batch(&file.before.iter().collect::<Vec<_>>());
-    }
-    let (judge, _) = instance.judge(&file.case);
-    let mut runs_left = file.repeat.min(MOST_REPEATS);
-    loop {
-        let outcome = instance.run_batch(&[&file.case]).remove(0);
-        let verdict = instance.verdict(&file.case, &judge, &outcome);
-        runs_left = runs_left.saturating_sub(1);
-        if runs_left == 0 || !matches!(verdict, Verdict::Pass(_)) {
-            return (verdict, outcome.err().map(|failure| failure.to_string()));
-        }
-    }
-}
-
 #[cfg(feature = "cli")]
 impl Campaign {
     /// Checks the cases that a fuzz target for these options makes of `bytes`, which `path` holds.
@@ -100,17 +95,27 @@ impl Campaign {
                 .map_err(|why| Error::CouldNotRun(format!("{name} can check no case: {why}")))?;
             files.extend(generator.from_bytes(bytes).into_iter().map(CaseFile::new));
         }
-        check_all(self, instances, &vec![path.to_owned(); files.len()], &files, started)
+        check_all(self, instances, &vec![path.to_owned(); files.len()], &files, &[], started)
     }
 }
 
-pub(super) fn replay(campaign: &Campaign, paths: &[PathBuf]) -> Result<Report, Error> {
-    let (started, paths) = (Instant::now(), case_files(paths)?);
-    let files: Vec<CaseFile> = paths.iter().map(|path| load_case(path)).collect::<Result<_, _>>()?;
-    if files.is_empty() {
-        return Err(Error::CouldNotRun("there is no case file (*.json) to replay".into()));
+/// The report on the files that can be used, and the others. The report has those as problems too.
+pub(crate) fn replay(campaign: &Campaign, paths: &[PathBuf]) -> Result<(Report, Vec<BadFile>), Error> {
+    let (started, mut good, mut files, mut bad_files) = (Instant::now(), Vec::new(), Vec::new(), Vec::new());
+    for found in Search::of(paths) {
+        match found.and_then(|path| Ok((load_case(&path)?, path))) {
+            Ok((file, path)) => {
+                files.push(file);
+                good.push(path);
+            }
+            Err(bad) => bad_files.push(bad),
+        }
     }
-    check_all(campaign, campaign.start()?, &paths, &files, started)
+    match (files.is_empty(), &bad_files[..]) {
+        (true, []) => Err(Error::CouldNotRun("there is no case file (*.json) to replay".into())),
+        (true, [only]) => Err(only.clone().into()),
+        _ => Ok((check_all(campaign, campaign.start()?, &good, &files, &bad_files, started)?, bad_files)),
+    }
 }
 
 fn check_all(
@@ -118,29 +123,35 @@ fn check_all(
     mut instances: Vec<Instance>,
     paths: &[PathBuf],
     files: &[CaseFile],
+    bad_files: &[BadFile],
     started: Instant,
 ) -> Result<Report, Error> {
-    let mut ledger = Ledger::new(campaign, &instances, 0);
+    let ops: BTreeSet<&str> = files.iter().flat_map(|file| &file.case.nodes).map(|node| node.op.name()).collect();
+    let mut ledger = Ledger::new(campaign, &mut instances, 0, &|op| ops.contains(op));
+    ledger.report.problems.extend(bad_files.iter().map(BadFile::to_string));
+    ledger.show_new()?;
     for (number, (path, file)) in paths.iter().zip(files).enumerate() {
         if campaign.stop.load(Relaxed) {
             ledger.report.problems.push(format!("the replay was stopped after {number} of {} cases", files.len()));
             break;
         }
         for (position, instance) in instances.iter_mut().enumerate() {
-            let (verdict, rejection) = check(instance, file);
+            let (verdict, outcome) = instance.check_file(file, &|| false);
+            let rejection = outcome.err().map(|failure| failure.to_string());
             let counts = &mut ledger.report.impls[position];
-            counts.count(file.case.nodes.last().map_or("", |node| node.op.name()), &verdict, false);
+            // A corpus may hold much that one implementation never claimed to take.
+            match instance.lacks(file) {
+                Some(why) => counts.count_unsupported(&why),
+                None => counts.count(&file.case, &verdict, false),
+            }
             let (outcome, detail, signature) = match verdict {
                 Verdict::Unsupported(why) => (Outcome::Unsupported, why, None),
                 Verdict::Fail(fault) => {
                     counts.coverage.record(&file.case);
                     let history =
                         || files[..number].iter().map(|earlier| &earlier.case).chain(&file.before).cloned().collect();
-                    let finding = ledger.file(
-                        position,
-                        &Sighting { number: number as u64, case: &file.case, fault: &fault, history: &history },
-                        &campaign.stop,
-                    )?;
+                    let finding =
+                        ledger.file(position, Pending::new(number as u64, file.clone(), fault.clone()), &history)?;
                     (
                         if finding.known.is_some() { Outcome::Known } else { Outcome::Failed },
                         fault.to_string(),
@@ -172,7 +183,8 @@ fn check_all(
             .map(|each| each.outcome)
             .zip(files)
             .collect();
-        for entry in campaign.known.of(&instance.info.name) {
+        // Without a witness, the replayed cases must tell whether a finding is fixed.
+        for entry in campaign.known.of(&instance.info.name).filter(|entry| !entry.has_witness()) {
             // A case that a finding left behind names its cause, and outweighs others that merely meet the conditions.
             let own_case = |file: &CaseFile| {
                 file.note.as_ref().is_some_and(|note| note.ends_with(&format!(": {}", entry.signature)))
@@ -193,7 +205,7 @@ fn check_all(
             if !outcomes.is_empty()
                 && outcomes.iter().all(|outcome| matches!(outcome, Outcome::Passed | Outcome::Rejected))
             {
-                ledger.report.fixed.push(format!("{}: {}", entry.implementation, entry.signature));
+                ledger.report.fixed.push(entry.label());
             }
         }
         ledger

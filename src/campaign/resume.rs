@@ -1,18 +1,11 @@
 //! Finding the run to go on from.
 
-use std::time::Duration;
-
 use super::Campaign;
-use crate::report::Folder;
 use crate::{BadFile, Error, Report};
-
-/// No living run takes this long to write one file.
-const ABANDONED: Duration = Duration::from_secs(600);
 
 /// The stored state of the run that `fresh` would repeat.
 pub(super) fn earlier_state(campaign: &Campaign, fresh: &Report) -> Result<Option<Report>, Error> {
     let names = |report: &Report| report.impls.iter().map(|each| each.name.clone()).collect::<Vec<_>>();
-    campaign.out.iter().for_each(sweep);
     for path in campaign.out.iter().flat_map(|out| out.stored_runs()) {
         let stored = Report::read(&path)?;
         if campaign.seed.is_some_and(|seed| seed != stored.seed)
@@ -21,6 +14,16 @@ pub(super) fn earlier_state(campaign: &Campaign, fresh: &Report) -> Result<Optio
             continue;
         }
         let mut pairs = stored.impls.iter().zip(&fresh.impls);
+        // The first release stored no command, and no digest of its cases.
+        if let Some((old, new)) = pairs.clone().find(|(old, new)| old.drawn.is_some() && old.command != new.command) {
+            let [old, new] = [old, new].map(|each| {
+                each.command.as_ref().map_or("--impl".into(), |line| format!("the worker command `{line}`"))
+            });
+            return Err(Error::CouldNotRun(format!(
+                "{}: this run was started with {old}, and --resume is given {new}; leave out --resume to start anew",
+                path.display()
+            )));
+        }
         if let Some((old, _)) = pairs.find(|(old, new)| (&old.version, &old.support) != (&new.version, &new.support)) {
             let cause = format!(
                 "this run checked {} {}, which has another version or other support now; leave out --resume to start anew",
@@ -34,17 +37,4 @@ pub(super) fn earlier_state(campaign: &Campaign, fresh: &Report) -> Result<Optio
         return Err(Error::Usage("there is no such shard to resume, and a new one needs --seed".into()));
     }
     Ok(None)
-}
-
-/// Removes the drafts of files that killed runs were writing. One that stays does no harm.
-fn sweep(out: &Folder) {
-    let entries = |folder| std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let findings = entries(out.0.join("findings")).map(|entry| entry.path());
-    for entry in findings.chain([out.0.join("runs"), out.0.clone()]).flat_map(entries) {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let age = entry.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|at| at.elapsed().ok());
-        if name.starts_with('.') && name.ends_with(".part") && age > Some(ABANDONED) {
-            let _ = std::fs::remove_file(entry.path());
-        }
-    }
 }

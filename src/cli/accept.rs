@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::{Status, output};
 use crate::internal::{printable, read_text};
-use crate::{BadFile, Error, Finding, Known, Report};
+use crate::report::Folder;
+use crate::{BadFile, Error, Finding, Known};
 
 #[derive(clap::Args, Debug)]
 #[command(after_help = "\
@@ -43,7 +44,7 @@ pub(super) fn findings_named(name: &str, out: &Path) -> Result<Vec<Finding>, Err
     if Path::new(name).exists() {
         return Ok(vec![Finding::read(Path::new(name))?]);
     }
-    let mut findings = Report::read(out).map(|report| report.findings).unwrap_or_default();
+    let mut findings = Folder(out.into()).last_run().map(|report| report.findings).unwrap_or_default();
     findings.retain(|finding| finding.signature == name || finding.id() == name);
     if findings.is_empty() {
         return Err(Error::Usage(format!(
@@ -60,11 +61,11 @@ impl Accept {
             return Err(Error::Usage("--reason is empty".into()));
         }
         let mut findings: Vec<Finding> =
-            if self.all { Report::read(&self.out)?.new_findings().cloned().collect() } else { Vec::new() };
+            if self.all { Folder(self.out.clone()).last_run()?.new_findings().cloned().collect() } else { Vec::new() };
         for name in &self.findings {
             findings.extend(findings_named(name, &self.out)?);
         }
-        let path = self.config.or_else(Known::nearest).unwrap_or_else(|| crate::known::FILE.into());
+        let path = self.config.or_else(Known::nearest).unwrap_or_else(|| crate::findings::FILE.into());
         for finding in &findings {
             let verb = if Known::accept(&path, finding, &self.reason)? > 0 { "accepted" } else { "already" };
             output::print(format_args!(
@@ -72,6 +73,11 @@ impl Accept {
                 printable(&path.display().to_string()),
                 finding.headline()
             ))?;
+            if finding.unfinished {
+                output::note(
+                    "  it is unfinished, so this covers only its own case; `opdiff run --resume` goes on with it",
+                );
+            }
         }
         Ok(Status::Clean)
     }

@@ -14,13 +14,9 @@ use crate::report::Folder;
 use crate::report::escape::plain;
 use crate::{Campaign, DType, Error, Report};
 
+// Which cases are drawn, how many, and what is done with those that fail.
 #[derive(clap::Args, Debug)]
-#[command(after_help = "\
-Examples:
-  opdiff run --impl candle --op resize --time 60s
-  opdiff run --worker './my-worker' --dtype f16 --seed 7 --cases 100000
-  opdiff run --impl burn --time 8h --seed 1 --shard 3/16 --resume")]
-pub(super) struct Run {
+pub(super) struct Cases {
     /// An op or a family that cases may hold: resize, index, broadcast, view, pool, conv, reduce, matmul, sample, select [default: all]
     #[arg(long = "op", value_name = "OP", value_delimiter = ',', value_parser = op_name)]
     ops: Vec<String>,
@@ -51,6 +47,44 @@ pub(super) struct Run {
     /// The number of threads [default: one for each core]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
+    /// Report failures as they are, and spend all time on the search
+    #[arg(long)]
+    no_shrink: bool,
+}
+
+impl Cases {
+    /// The campaign with all of these settings but its limits.
+    pub fn choose(&self, campaign: Campaign) -> Campaign {
+        let options = Options {
+            ops: self.ops.clone(),
+            dtypes: self.dtypes.clone(),
+            rank: self.rank.map(usize::from),
+            max_len: self.max_len.map(usize::from),
+            max_nodes: self.max_nodes.map(usize::from),
+            invalid: self.invalid,
+        };
+        let campaign = self.seed.into_iter().fold(campaign.options(options).shrink(!self.no_shrink), Campaign::seed);
+        self.jobs.into_iter().map(usize::from).fold(campaign, Campaign::jobs)
+    }
+
+    pub fn has_limit(&self) -> bool {
+        self.cases.is_some() || self.time.is_some()
+    }
+
+    pub fn limit(&self, campaign: Campaign) -> Campaign {
+        self.time.into_iter().fold(self.cases.into_iter().fold(campaign, Campaign::cases), Campaign::time)
+    }
+}
+
+#[derive(clap::Args, Debug)]
+#[command(after_help = "\
+Examples:
+  opdiff run --impl candle --op resize --time 60s
+  opdiff run --worker './my-worker' --dtype f16 --seed 7 --cases 100000
+  opdiff run --impl burn --time 8h --seed 1 --shard 3/16 --resume")]
+pub(super) struct Run {
+    #[command(flatten)]
+    cases: Cases,
     /// Run the cases whose number is I modulo N, with I from 0
     #[arg(long, value_name = "I/N", value_parser = shard)]
     shard: Option<(u64, u64)>,
@@ -81,6 +115,9 @@ pub(super) struct Replay {
     /// A folder for findings and reports [default: nothing is stored]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Report failures as they are
+    #[arg(long)]
+    no_shrink: bool,
     #[command(flatten)]
     reporting: Reporting,
     #[command(flatten)]
@@ -98,7 +135,7 @@ fn shard(text: &str) -> Result<(u64, u64), String> {
 }
 
 /// Set by the first Ctrl-C, which lets the run end with its report. The second ends it at once.
-fn interruption() -> Arc<AtomicBool> {
+pub(super) fn interruption() -> Arc<AtomicBool> {
     let stop = Arc::new(AtomicBool::new(false));
     let flag = Arc::clone(&stop);
     let handler = move || {
@@ -134,23 +171,12 @@ fn name_page(out: &Path, report: &Report) {
 
 impl Run {
     pub fn execute(self) -> Result<Status, Error> {
-        if self.shard.is_some_and(|(_, count)| count > 1) && self.seed.is_none() && !self.resume {
+        if self.shard.is_some_and(|(_, count)| count > 1) && self.cases.seed.is_none() && !self.resume {
             return Err(Error::Usage("--shard needs --seed, so that all shards divide the same cases".into()));
         }
-        let options = Options {
-            ops: self.ops,
-            dtypes: self.dtypes,
-            rank: self.rank.map(usize::from),
-            max_len: self.max_len.map(usize::from),
-            max_nodes: self.max_nodes.map(usize::from),
-            invalid: self.invalid,
-        };
         let report = self.reporting.deliver(|| {
-            let mut campaign = self.targets.campaign()?.options(options).out(&self.out).resume(self.resume);
-            campaign = self.seed.into_iter().fold(campaign, Campaign::seed);
-            campaign = self.cases.into_iter().fold(campaign, Campaign::cases);
-            campaign = self.time.into_iter().fold(campaign, Campaign::time);
-            campaign = self.jobs.into_iter().map(usize::from).fold(campaign, Campaign::jobs);
+            let mut campaign =
+                self.cases.limit(self.cases.choose(self.targets.campaign()?)).out(&self.out).resume(self.resume);
             campaign = self.shard.into_iter().fold(campaign, |campaign, (index, count)| campaign.shard(index, count));
             follow(&self.reporting, campaign, Campaign::run)
         })?;
@@ -159,6 +185,9 @@ impl Run {
             output::note(format_args!(
                 "`opdiff accept` lists a finding as known, and `opdiff corpus add` keeps its case"
             ));
+        }
+        if report.new_findings().any(|finding| finding.unfinished) {
+            output::note("`opdiff run --resume`, with the same options, goes on shrinking the unfinished ones");
         }
         for each in report.impls.iter().filter(|_| self.coverage) {
             let missed = each.never_reached(&report.options);
@@ -176,11 +205,16 @@ impl Run {
 
 impl Replay {
     pub fn execute(self) -> Result<Status, Error> {
+        let mut bad_files = Vec::new();
         let report = self.reporting.deliver(|| {
-            let campaign = self.out.iter().fold(self.targets.campaign()?, Campaign::out);
-            follow(&self.reporting, campaign, |campaign| campaign.replay(&self.paths))
+            let campaign = self.out.iter().fold(self.targets.campaign()?.shrink(!self.no_shrink), Campaign::out);
+            follow(&self.reporting, campaign, |campaign| {
+                let report;
+                (report, bad_files) = crate::campaign::replay(campaign, &self.paths)?;
+                Ok(report)
+            })
         })?;
         self.out.iter().for_each(|out| name_page(out, &report));
-        Ok(Status::of(&report))
+        Ok(if bad_files.is_empty() { Status::of(&report) } else { Status::BadInput })
     }
 }

@@ -9,8 +9,9 @@ use super::{Status, output};
 use crate::campaign::load_case;
 use crate::corpus::Corpus;
 use crate::generate::Options;
+use crate::report::Folder;
 use crate::report::escape::plain;
-use crate::{BadFile, CaseFile, Error, Family, Finding, Report};
+use crate::{BadFile, CaseFile, Error, Family, Finding, Known};
 
 /// Far more than the generator reads of a fuzzer's input.
 const MOST_BYTES: u64 = 1 << 24;
@@ -81,7 +82,7 @@ impl Command {
 impl Add {
     fn execute(self) -> Result<Status, Error> {
         // All are read before any is stored, so that a bad one leaves the corpus as it was.
-        let mut cases = if self.all { cases_of(Report::read(&self.out)?.findings) } else { Vec::new() };
+        let mut cases = if self.all { cases_of(Folder(self.out.clone()).last_run()?.findings) } else { Vec::new() };
         for source in &self.sources {
             cases.extend(self.read(source)?);
         }
@@ -124,7 +125,7 @@ impl Add {
         let ops = if self.ops.is_empty() { by_folder.into_iter().collect() } else { self.ops.clone() };
         ops.iter().try_for_each(|op| Family::expand(op).map(drop)).map_err(Error::Usage)?;
         let asked = if ops.is_empty() { "all ops".to_owned() } else { ops.join(", ") };
-        let campaign = self.targets.campaign()?.options(Options { ops, ..Options::default() });
+        let campaign = self.targets.campaign()?.known(Known::default()).options(Options { ops, ..Options::default() });
         let report = campaign.replay_bytes(path, &bytes)?;
         if report.findings.is_empty() {
             let names: Vec<&str> = report.impls.iter().map(|each| each.name.as_str()).collect();

@@ -50,7 +50,8 @@ pub(super) struct Shrink {
 
 impl Shrink {
     pub fn execute(self) -> Result<Status, Error> {
-        let report = self.targets.campaign()?.replay(std::slice::from_ref(&self.path))?;
+        let report =
+            self.targets.campaign()?.known(crate::Known::default()).replay(std::slice::from_ref(&self.path))?;
         if let Some(finding) = report.findings.first() {
             output::note(finding);
             return output::print(finding.case.to_string().trim_end()).map(|()| Status::Findings);

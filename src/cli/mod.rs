@@ -2,12 +2,13 @@
 
 mod accept;
 mod check;
+mod compare;
 mod corpus;
 mod inspect;
 mod list;
+mod merge;
 mod output;
 mod reporting;
-mod runs;
 mod targets;
 mod workers;
 mod write_test;
@@ -61,10 +62,10 @@ enum Command {
     /// Keep regression cases
     #[command(subcommand)]
     Corpus(corpus::Command),
-    /// Compare two runs: new, fixed and unchanged findings, and cases that are no longer supported
-    Diff(runs::Compare),
+    /// Compare two builds or two stored runs, case by case
+    Diff(compare::Compare),
     /// Join the shards of a run
-    Merge(runs::Merge),
+    Merge(merge::Merge),
     /// Tell what a worker gets wrong in the protocol
     CheckWorker(workers::CheckWorker),
     /// Answer cases as a worker, with a built-in implementation

@@ -35,6 +35,10 @@ pub(super) fn note(text: impl std::fmt::Display) {
     let _ = writeln!(anstream::stderr().lock(), "{text}");
 }
 
+pub(super) fn notes(notes: &[String]) {
+    notes.iter().for_each(|text| note(format_args!("note: {}", plain(text))));
+}
+
 pub(super) fn error(error: &dyn std::fmt::Display) {
     let lines: Vec<String> = error.to_string().lines().map(plain).collect();
     note(format_args!("{ALARM}error:{ALARM:#} {}", lines.join("\n")));
@@ -59,7 +63,8 @@ impl Live {
 
     pub fn show(&self, event: Event) {
         match event {
-            Event::Found(finding) if finding.known.is_none() => self.bar.suspend(|| self.finding(finding)),
+            Event::Found(finding) if finding.known.is_none() => self.finding("finding", finding),
+            Event::Improved(finding) if finding.known.is_none() => self.finding("improved", finding),
             Event::Progress(report) if !self.bar.is_hidden() => {
                 self.bar.set_message(format!(
                     "{} cases, {:.0} a second, seed {}",
@@ -72,10 +77,10 @@ impl Live {
         }
     }
 
-    fn finding(&self, finding: &Finding) {
-        let text = format!("{ALARM}finding{ALARM:#} {finding}");
+    fn finding(&self, label: &str, finding: &Finding) {
+        let text = format!("{ALARM}{label}{ALARM:#} {finding}");
         // A failure to write shows again, and is reported, when the totals are printed.
-        if self.format == Format::Json { note(text) } else { drop(print(text)) }
+        self.bar.suspend(|| if self.format == Format::Json { note(text) } else { drop(print(text)) });
     }
 
     pub fn finish(&self) {

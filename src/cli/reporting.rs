@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::output::{self, Format};
+use crate::files::write_atomically;
 use crate::report::escape::plain_json;
-use crate::report::write_atomically;
 use crate::{Error, Report};
 
 #[derive(clap::Args, Debug)]
@@ -23,19 +23,23 @@ pub(super) struct Reporting {
 }
 
 impl Reporting {
-    /// Does the work, prints its report and writes the files that were asked for.
-    ///
-    /// If the work fails they hold its error, so that CI does not show an earlier run's results.
-    pub fn deliver(&self, work: impl FnOnce() -> Result<Report, Error>) -> Result<Report, Error> {
+    /// Does the work. If it fails, the files that were asked for hold its error, so that CI does not show an
+    /// earlier run's results.
+    pub fn guard<T>(&self, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
         for path in self.junit.iter().chain(&self.summary) {
             check_writable(path).map_err(|error| Error::Usage(cannot_write(path, &error)))?;
         }
-        let report = work().inspect_err(|error| {
+        work().inspect_err(|error| {
             let mut failed = Report::new(0, Vec::new());
             failed.problems.push(error.to_string());
-            self.write(&failed).unwrap_or_else(|error| output::error(&error));
-        })?;
-        let written = self.write(&report);
+            self.write(|| failed.to_junit(), || failed.to_markdown()).unwrap_or_else(|error| output::error(&error));
+        })
+    }
+
+    /// Does the work, prints its report and writes the files that were asked for.
+    pub fn deliver(&self, work: impl FnOnce() -> Result<Report, Error>) -> Result<Report, Error> {
+        let report = self.guard(work)?;
+        let written = self.write(|| report.to_junit(), || report.to_markdown());
         match self.format {
             Format::Text => output::print(report.summary())?,
             Format::Json => output::print(plain_json(report.to_json().trim_end()))?,
@@ -44,12 +48,12 @@ impl Reporting {
         written.map(|()| report)
     }
 
-    fn write(&self, report: &Report) -> Result<(), Error> {
+    pub fn write(&self, junit: impl Fn() -> String, markdown: impl Fn() -> String) -> Result<(), Error> {
         let save = |path: &Path, text: String| {
             save(path, text.as_bytes()).map_err(|error| Error::CouldNotRun(cannot_write(path, &error)))
         };
-        let junit = self.junit.iter().try_for_each(|path| save(path, report.to_junit()));
-        junit.and(self.summary.iter().try_for_each(|path| save(path, report.to_markdown())))
+        let junit = self.junit.iter().try_for_each(|path| save(path, junit()));
+        junit.and(self.summary.iter().try_for_each(|path| save(path, markdown())))
     }
 }
 
@@ -81,8 +85,6 @@ fn is_appended_to(path: &Path) -> bool {
 fn save(path: &Path, bytes: &[u8]) -> io::Result<()> {
     if is_appended_to(path) {
         File::options().create(true).append(true).open(path)?.write_all(bytes)
-    } else if path.is_symlink() {
-        std::fs::write(path, bytes)
     } else {
         write_atomically(path, bytes)
     }

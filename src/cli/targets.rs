@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::builtin::BUILT_IN;
+use crate::findings::Kind;
 use crate::setup::{self, FRAMEWORKS};
 use crate::worker::Command;
-use crate::{Campaign, Error, Implementation, Known};
+use crate::{Campaign, Error, Implementation, Known, Severity};
 
 #[derive(clap::Args, Debug)]
 #[command(next_help_heading = "Implementations")]
@@ -20,15 +21,36 @@ pub(super) struct Targets {
     /// Run built-in implementations in processes of their own, so that a crash or a hang is a finding
     #[arg(long)]
     isolate: bool,
-    /// The time that a worker has for a small case; it grows with the case's size
+    /// The time that a worker has for a small case; it grows with the case's size, and a hang is confirmed with ten times as much
     #[arg(long, value_parser = duration, default_value = "10s")]
     timeout: Duration,
     /// Whose f64 values to judge by
     #[arg(long, value_parser = ["reference", "libtorch"], default_value = "reference", ignore_case = true)]
     oracle: String,
+    #[command(flatten)]
+    accepted: Accepted,
+}
+
+#[derive(clap::Args, Debug)]
+#[command(next_help_heading = "What fails")]
+pub(super) struct Accepted {
     /// The accepted findings [default: the nearest opdiff.toml]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Fail only on findings of this severity or worse: wrong, fails, edge, slight, disputed [default: on all]
+    #[arg(long, value_name = "SEVERITY", value_delimiter = ',')]
+    fail_on: Vec<Severity>,
+    /// Let a kind of finding through: empty, nonfinite, nan-in-maxima, ties, edge, slight, disputed
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    allow: Vec<Kind>,
+}
+
+impl Accepted {
+    pub fn known(&self) -> Result<Known, Error> {
+        let known = self.config.as_ref().map_or_else(Known::discover, Known::read)?;
+        let known = self.fail_on.iter().copied().max().into_iter().fold(known, Known::fail_on);
+        Ok(self.allow.iter().copied().fold(known, Known::allow))
+    }
 }
 
 /// Reads `30s`, `5m` or `1h 30m`. A bare number is seconds.
@@ -63,17 +85,32 @@ impl Targets {
 
     pub fn implementations(&self) -> Result<Vec<Implementation>, Error> {
         let names = if self.are_default() { always_there().map(String::from).collect() } else { self.names.clone() };
-        let worker = |line: &String| {
-            Ok(Implementation::worker(Command::shell(line).timeout(self.timeout)).named_by(&["--worker", line]))
-        };
-        names.iter().map(|name| self.named(name)).chain(self.workers.iter().map(worker)).collect()
+        names.iter().map(|name| self.named(name)).chain(self.workers.iter().map(|line| Ok(self.worker(line)))).collect()
     }
 
-    /// A campaign on these implementations.
+    fn worker(&self, line: &str) -> Implementation {
+        Implementation::worker(Command::shell(line).timeout(self.timeout)).named_by(&["--worker", line])
+    }
+
+    /// The implementation of this name, or else the worker that this command starts.
+    pub fn build(&self, text: &str) -> Result<Implementation, Error> {
+        let stem = text.trim().split(':').next().unwrap_or_default().to_lowercase();
+        let mut names = BUILT_IN.iter().map(|(name, _)| name).chain(FRAMEWORKS).chain(&["planted", "sound"]);
+        if names.any(|name| *name == stem) { self.named(text) } else { Ok(self.worker(text)) }
+    }
+
+    pub fn known(&self) -> Result<Known, Error> {
+        self.accepted.known()
+    }
+
+    /// A campaign on the implementations that were named.
     pub fn campaign(&self) -> Result<Campaign, Error> {
-        let known = self.config.as_ref().map_or_else(Known::discover, Known::read)?;
+        self.campaign_on(self.implementations()?)
+    }
+
+    pub fn campaign_on(&self, implementations: Vec<Implementation>) -> Result<Campaign, Error> {
         let mut campaign =
-            self.implementations()?.into_iter().fold(Campaign::new().known(known), Campaign::implementation);
+            implementations.into_iter().fold(Campaign::new().known(self.known()?), Campaign::implementation);
         for name in always_there() {
             campaign = campaign.witness(Implementation::builtin(name)?);
         }

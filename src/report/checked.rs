@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::gaps::Reach;
 use crate::coverage::Coverage;
 use crate::generate::{Generator, Options};
-use crate::{Info, Support, Tally, Verdict};
+use crate::message::headline;
+use crate::{Case, Info, Support, Tally, Verdict};
 
 /// What one implementation checked.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -37,6 +39,15 @@ pub struct Checked {
     pub errors: BTreeMap<String, [u64; 10]>,
     /// What it said that it supports.
     pub support: Support,
+    /// The shell command that started it, if it is a worker.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) command: Option<String>,
+    /// A digest of the first cases that were drawn for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) drawn: Option<u32>,
+    /// What came of the cases that end in each op, and of those with gradients.
+    pub(crate) by_op: BTreeMap<String, Reach>,
+    pub(crate) with_gradients: Reach,
     /// Stored only with the state of a run, since it is large.
     #[serde(skip_serializing_if = "Coverage::is_empty")]
     pub(crate) coverage: Coverage,
@@ -46,8 +57,9 @@ pub struct Checked {
 const REASONS: usize = 32;
 
 impl Checked {
-    pub(crate) fn of(info: &Info) -> Self {
+    pub(crate) fn of(info: &Info, command: Option<&str>) -> Self {
         Self {
+            command: command.map(str::to_owned),
             name: info.name.clone(),
             version: info.version.clone(),
             device: info.device.clone(),
@@ -56,8 +68,19 @@ impl Checked {
         }
     }
 
-    /// Counts the verdict on a case that ends in `op`. A twin adds only its elements.
-    pub(crate) fn count(&mut self, op: &str, verdict: &Verdict, is_twin: bool) {
+    /// Counts the verdict on a case. A twin adds only its elements.
+    pub(crate) fn count(&mut self, case: &Case, verdict: &Verdict, is_twin: bool) {
+        let op = case.nodes.last().map_or("", |node| node.op.name());
+        if !is_twin {
+            let reach = Reach::of(verdict);
+            match self.by_op.get_mut(op) {
+                Some(own) => own.add(reach),
+                None => _ = self.by_op.insert(op.to_owned(), reach),
+            }
+            if case.upstream.is_some() {
+                self.with_gradients.add(reach);
+            }
+        }
         let tally: &Tally = match verdict {
             Verdict::Pass(tally) => {
                 let tenth = ((tally.worst * 10.0) as usize).min(9);
@@ -68,15 +91,17 @@ impl Checked {
                 tally
             }
             Verdict::Fail(fault) => &fault.tally,
-            Verdict::Unsupported(why) if !is_twin => {
-                self.unsupported += 1;
-                return self.add_reason(why.lines().next().unwrap_or_default().chars().take(160).collect(), 1);
-            }
+            Verdict::Unsupported(why) if !is_twin => return self.count_unsupported(why),
             _ => return,
         };
         self.checked += u64::from(!is_twin);
         self.elements += tally.elements;
         self.not_judged += tally.not_judged;
+    }
+
+    pub(crate) fn count_unsupported(&mut self, why: &str) {
+        self.unsupported += 1;
+        self.add_reason(headline(why), 1);
     }
 
     /// The share of its elements that were not judged, in percent.
@@ -123,6 +148,8 @@ impl Checked {
         for (op, spread) in &other.errors {
             self.errors.entry(op.clone()).or_default().iter_mut().zip(spread).for_each(|(own, more)| *own += more);
         }
+        other.by_op.iter().for_each(|(op, &reach)| self.by_op.entry(op.clone()).or_default().add(reach));
+        self.with_gradients.add(other.with_gradients);
         self.coverage.merge(&other.coverage);
     }
 }

@@ -1,12 +1,14 @@
 //! The output folder. Each file in it appears whole or not at all, so runs may share it and may be killed.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use super::Report;
 use super::escape::shell_word;
-use super::{Finding, Report};
-use crate::Error;
+use crate::files::{digest, sweep, write_atomically};
+use crate::{Error, Finding};
 
+/// What the stored state says until the run ends, and so for good if it is killed.
+pub(crate) const UNFINISHED: &str = "the run has not ended; if it was killed, --resume goes on";
 pub(super) const LAST_REPORT: &str = "report.json";
 pub(super) const CASE: &str = "case.json";
 const FINDING: &str = "finding.json";
@@ -15,26 +17,10 @@ pub(super) const BUG_REPORT: &str = "report.md";
 #[derive(Clone, Debug)]
 pub(crate) struct Folder(pub PathBuf);
 
-/// Writes beside `path`, then renames.
-pub(crate) fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    std::fs::create_dir_all(parent)?;
-    let create = |path: &Path| std::fs::File::create_new(path);
-    let mut file = tempfile::Builder::new().prefix(".").suffix(".part").make_in(parent, create)?;
-    file.write_all(bytes)?;
-    file.as_file().sync_data()?;
-    file.persist(path).map(drop).map_err(|error| error.error)
-}
-
 /// A name for a file, from text that a worker may have chosen.
 fn slug(text: &str, most: usize) -> String {
     let words: Vec<&str> = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     words.join("-").to_ascii_lowercase().chars().take(most).collect()
-}
-
-/// FNV-1a. Names on disk must not change with the standard library's hasher.
-fn digest(text: &str) -> u32 {
-    text.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }
 
 impl Finding {
@@ -87,11 +73,34 @@ impl Folder {
         self.update(&case, finding.case.to_string())?;
         (finding.folder, finding.replay) = (Some(folder.clone()), replay_command(&case, flags));
         self.update(&folder.join(BUG_REPORT), finding.bug_report(&test_files(&folder)))?;
+        let mut brief = finding.clone();
+        brief.failures.clear();
         // This one comes last, so the files that it names are there.
         self.update(
             &folder.join(FINDING),
-            serde_json::to_string_pretty(finding).expect("a finding is plain data") + "\n",
+            serde_json::to_string_pretty(&brief).expect("a finding is plain data") + "\n",
         )
+    }
+
+    /// Removes a finding that another has superseded. If it stays, it is still a failing case.
+    pub fn remove(&self, finding: &Finding) {
+        let _ = std::fs::remove_dir_all(self.0.join("findings").join(finding.id()));
+    }
+
+    /// Removes the drafts of files that killed runs were writing.
+    pub fn sweep(&self) {
+        let findings = std::fs::read_dir(self.0.join("findings")).into_iter().flatten().flatten();
+        findings.map(|entry| entry.path()).chain([self.runs(), self.0.clone()]).for_each(|folder| sweep(&folder));
+    }
+
+    /// The report of the last run here, or its state if it was killed or is still running. A report file stands for itself.
+    #[cfg(feature = "cli")]
+    pub fn last_run(&self) -> Result<Report, crate::BadFile> {
+        let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
+        let latest = self.stored_runs().into_iter().next();
+        let state = latest.filter(|state| modified(state) >= modified(&self.0.join(LAST_REPORT))).map(Report::read);
+        let unended = state.transpose()?.filter(|state| state.problems.iter().any(|problem| problem == UNFINISHED));
+        unended.map_or_else(|| Report::read(&self.0), Ok)
     }
 
     fn runs(&self) -> PathBuf {
@@ -136,6 +145,7 @@ impl Report {
     /// The report as one line of JSON.
     pub fn to_json(&self) -> String {
         let mut brief = self.clone();
+        brief.queues.clear();
         brief.impls.iter_mut().for_each(|each| each.coverage = Default::default());
         brief.to_whole_json()
     }

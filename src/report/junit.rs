@@ -5,36 +5,51 @@ use maud::{Markup, html};
 use super::escape::{abridged, counted, labelled, plain, plain_lines};
 use super::{Checked, Finding, Outcome, Replayed, Report};
 
-struct Test {
-    name: String,
-    file: Option<String>,
-    result: TestResult,
+pub(crate) struct Test {
+    pub name: String,
+    pub file: Option<String>,
+    pub result: TestResult,
 }
 
-enum TestResult {
+pub(crate) enum TestResult {
     Passed,
     Skipped(String),
     Failed { class: &'static str, message: String, text: String },
     Error(String),
 }
 
+fn errors(problems: &[String]) -> impl Iterator<Item = Test> {
+    let problem = |(at, problem): (usize, &String)| Test {
+        name: format!("problem {}", at + 1),
+        file: None,
+        result: TestResult::Error(problem.clone()),
+    };
+    problems.iter().enumerate().map(problem)
+}
+
+/// A document with these tests and problems in one suite.
+#[cfg(feature = "cli")]
+pub(crate) fn junit_of(mut tests: Vec<Test>, problems: &[String]) -> String {
+    tests.extend(errors(problems));
+    Report::new(0, Vec::new()).document(&[(None, tests)])
+}
+
 impl Report {
     /// The report as JUnit XML. A replay has a test for each file, and a run one for each op and each finding.
     pub fn to_junit(&self) -> String {
-        let problem = |(at, problem): (usize, &String)| Test {
-            name: format!("problem {}", at + 1),
-            file: None,
-            result: TestResult::Error(problem.clone()),
-        };
         let mut suites: Vec<_> = self.impls.iter().map(|each| (Some(each), self.tests(each))).collect();
         if !self.problems.is_empty() {
-            suites.push((None, self.problems.iter().enumerate().map(problem).collect()));
+            suites.push((None, errors(&self.problems).collect()));
         }
+        self.document(&suites)
+    }
+
+    fn document(&self, suites: &[(Option<&Checked>, Vec<Test>)]) -> String {
         let [tests, failures, errors, skipped] = counts(suites.iter().flat_map(|(_, tests)| tests));
         let time = format!("{:.3}", self.seconds);
         let xml = html! {
             testsuites name="opdiff" tests=(tests) failures=(failures) errors=(errors) skipped=(skipped) time=(time) {
-                @for (checked, tests) in &suites { "\n" (self.suite(*checked, tests)) }
+                @for (checked, tests) in suites { "\n" (self.suite(*checked, tests)) }
                 "\n"
             }
         };
@@ -42,30 +57,21 @@ impl Report {
     }
 
     fn tests(&self, checked: &Checked) -> Vec<Test> {
-        if !self.replayed.is_empty() {
-            let own = self.replayed.iter().filter(|each| each.implementation == checked.name);
-            return own.map(|each| self.replayed_test(each)).collect();
-        }
         let findings = || self.findings.iter().filter(|finding| finding.implementation == checked.name);
+        if !self.replayed.is_empty() {
+            let mut own: Vec<_> = self.replayed.iter().filter(|each| each.implementation == checked.name).collect();
+            // Files that pass keep their order, and the others follow in that of their findings.
+            own.sort_by_key(|each| findings().position(|finding| Some(&finding.signature) == each.signature.as_ref()));
+            let unlisted = findings().filter(|finding| finding.count == 0).map(finding_test);
+            return own.into_iter().map(|each| self.replayed_test(each)).chain(unlisted).collect();
+        }
         let is_at_fault = |op: &str| {
-            let names_op = |finding: &Finding| finding.causes.iter().any(|cause| cause.signature.op == op);
+            let names_op = |finding: &Finding| finding.causes().any(|cause| cause.op == op);
             findings().any(|finding| finding.known.is_none() && names_op(finding))
         };
         let passed = checked.errors.keys().filter(|op| !is_at_fault(op));
         let passed = passed.map(|op| Test { name: op.clone(), file: None, result: TestResult::Passed });
-        let found = findings().map(|finding| Test {
-            name: finding.signature.clone(),
-            file: None,
-            result: match &finding.known {
-                Some(reason) => TestResult::Skipped(format!("known, in {}: {reason}", counted(finding.count, "case"))),
-                None => TestResult::Failed {
-                    class: finding.class.name(),
-                    message: finding.fault.to_string(),
-                    text: finding.to_string(),
-                },
-            },
-        });
-        found.chain(passed).collect()
+        findings().map(finding_test).chain(passed).collect()
     }
 
     fn replayed_test(&self, replayed: &Replayed) -> Test {
@@ -113,6 +119,18 @@ impl Report {
             }
         }
     }
+}
+
+fn finding_test(finding: &Finding) -> Test {
+    let result = match &finding.known {
+        Some(reason) => TestResult::Skipped(format!("known, in {}: {reason}", counted(finding.count, "case"))),
+        None => TestResult::Failed {
+            class: finding.class.name(),
+            message: format!("{}: {}", finding.severity, finding.summary),
+            text: finding.to_string(),
+        },
+    };
+    Test { name: finding.signature.clone(), file: None, result }
 }
 
 impl TestResult {

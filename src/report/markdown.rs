@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use super::Finding;
+use super::comparison::Comparison;
 use super::escape::{abridged, code, fenced, is_unsafe, labelled, plain, plain_json, plain_lines, prose};
 use super::folder::CASE;
-use super::observed::Comparison;
 use crate::Tensor;
 use crate::internal::number;
 
@@ -38,7 +38,8 @@ impl Finding {
     }
 
     pub(super) fn markdown_condition(&self) -> Option<String> {
-        (!self.when.is_empty()).then(|| format!("It was seen {}.", prose(&self.when)))
+        let when = (!self.when.is_empty()).then(|| format!("It was seen {}.", prose(&self.when)));
+        when.into_iter().chain(self.caveat().map(str::to_owned)).reduce(|when, caveat| format!("{when} {caveat}"))
     }
 
     fn facts(&self) -> String {
@@ -48,6 +49,7 @@ impl Finding {
             facts.push(format!("- Device: {}", code(&self.device)));
         }
         let signatures: Vec<String> = [self.signature.clone()].into_iter().chain(self.other_signatures()).collect();
+        facts.push(format!("- Severity: {}", self.severity));
         facts.push(format!("- Cause: {}", listed(&signatures)));
         if !self.agreeing.is_empty() {
             facts.push(format!("- Right on this input: {}", listed(&self.agreeing)));
@@ -55,7 +57,12 @@ impl Finding {
         if self.case.repeat > 1 {
             facts.push(format!("- It may take {} runs to show", self.case.repeat));
         }
-        facts.extend(self.observed.iter().map(|observed| format!("- Found by {}", prose(&observed.by))));
+        facts.extend(
+            self.observed
+                .iter()
+                .filter(|observed| !observed.by.is_empty())
+                .map(|observed| format!("- Found by {}", prose(&observed.by))),
+        );
         facts.join("\n")
     }
 

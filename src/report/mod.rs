@@ -1,13 +1,14 @@
 //! What a run found, and the forms in which it is shown.
 
 mod checked;
+mod comparison;
 pub(crate) mod escape;
 mod finding;
 mod folder;
+mod gaps;
 #[cfg(feature = "reports")]
 mod junit;
 mod markdown;
-mod observed;
 #[cfg(feature = "reports")]
 mod page;
 mod replayed;
@@ -17,13 +18,20 @@ mod text;
 use std::path::Path;
 
 pub use checked::Checked;
-pub use finding::Finding;
-pub(crate) use folder::{Folder, write_atomically};
+pub(crate) use folder::{Folder, UNFINISHED};
+#[cfg(feature = "cli")]
+pub(crate) use junit::{Test, TestResult, junit_of};
 pub use replayed::{Outcome, Replayed};
 use serde::{Deserialize, Serialize};
+#[cfg(feature = "cli")]
+pub(crate) use summary::part as markdown_part;
 
+use crate::findings::Pending;
 use crate::generate::Options;
-use crate::{BadFile, VERSION};
+use crate::{BadFile, Finding, VERSION};
+
+/// A failure's place in the order of a run: the case's number, the implementation's position, and whether it is a twin.
+type Mark = (u64, usize, bool);
 
 /// The outcome of a run or a replay. Its JSON form is what `--format json` prints.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,7 +47,7 @@ pub struct Report {
     pub seconds: f64,
     /// What each implementation checked.
     pub impls: Vec<Checked>,
-    /// The distinct faults, accepted ones included.
+    /// The distinct faults, accepted ones included, worst first.
     pub findings: Vec<Finding>,
     /// What the generator was asked for.
     #[serde(default)]
@@ -50,7 +58,7 @@ pub struct Report {
     /// For a replay, each file on each implementation.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replayed: Vec<Replayed>,
-    /// For a replay, the accepted findings whose cases now pass, each as `IMPL: SIGNATURE`.
+    /// The accepted findings whose cases now pass, each as `IMPL: SIGNATURE`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fixed: Vec<String>,
     /// Why the run ended early, or checked less than it should have.
@@ -58,7 +66,10 @@ pub struct Report {
     pub problems: Vec<String>,
     /// In the state of a run, the last failure that its findings count. It may lie beyond `cases`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) last_filed: Option<crate::campaign::Mark>,
+    pub(crate) last_filed: Option<Mark>,
+    /// In the state of a run, the failures of each implementation that wait to be examined.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) queues: Vec<Vec<Pending>>,
 }
 
 impl Report {
@@ -77,6 +88,7 @@ impl Report {
             fixed,
             problems,
             last_filed: None,
+            queues: Vec::new(),
         }
     }
 
@@ -87,7 +99,7 @@ impl Report {
     pub fn read(path: impl AsRef<Path>) -> Result<Self, BadFile> {
         let path =
             if path.as_ref().is_dir() { path.as_ref().join(folder::LAST_REPORT) } else { path.as_ref().to_owned() };
-        let report: Self = serde_json::from_str(&crate::internal::read_text(&path)?)
+        let mut report: Self = serde_json::from_str(&crate::internal::read_text(&path)?)
             .map_err(|error| BadFile::new(&path, format!("it is no opdiff report: {error}")))?;
         if report.opdiff != VERSION {
             return Err(BadFile::new(
@@ -95,6 +107,7 @@ impl Report {
                 format!("it has format version {}, and this opdiff reads version {VERSION}", report.opdiff),
             ));
         }
+        report.rank();
         Ok(report)
     }
 
@@ -110,16 +123,10 @@ impl Report {
         (new, own().count() - new)
     }
 
-    /// Notes each implementation that checked nothing.
-    pub(crate) fn note_idle(&mut self) {
-        for idle in self.impls.iter().filter(|each| each.checked == 0) {
-            let why = idle
-                .reasons
-                .iter()
-                .max_by_key(|&(_, count)| count)
-                .map_or_else(String::new, |(why, _)| format!("; it does not support: {why}"));
-            self.problems.push(format!("{} checked no case{why}", idle.name));
-        }
+    /// Sorts the findings by severity, then as they were met.
+    pub(crate) fn rank(&mut self) {
+        let position = |finding: &Finding| self.impls.iter().position(|each| each.name == finding.implementation);
+        self.findings.sort_by_key(|finding| (finding.severity, position(finding), finding.first_case));
     }
 
     /// For tests: passes if each implementation checked something and nothing new was found.

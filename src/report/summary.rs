@@ -22,7 +22,7 @@ impl Report {
         blocks.extend(part("Failing cases", failed, "\n"));
         let known = self.findings.iter().filter_map(|finding| {
             let (reason, cases) = (code(finding.known.as_ref()?), counted(finding.count, "case"));
-            Some(format!("- {}, in {cases}: {reason}", code(&finding.headline())))
+            Some(format!("- {}: {}, in {cases}: {reason}", finding.severity, code(&finding.headline())))
         });
         blocks.extend(part("Known findings", known, "\n"));
         let fixed = self.fixed.iter().map(|entry| format!("- {}", code(entry)));
@@ -46,7 +46,7 @@ impl Report {
 }
 
 fn new_finding(finding: &Finding) -> String {
-    let mut blocks = vec![format!("#### {}", finding.markdown_title())];
+    let mut blocks = vec![format!("#### {}: {}", finding.severity, finding.markdown_title())];
     let condition = finding.markdown_condition().map(|sentence| format!(" {sentence}")).unwrap_or_default();
     blocks.push(format!("{}, in {}.{condition}", code(&finding.signature), counted(finding.count, "case")));
     let (input, fault) = (plain_lines(&finding.input()), abridged(&finding.fault.to_string()));
@@ -56,7 +56,7 @@ fn new_finding(finding: &Finding) -> String {
 }
 
 /// A heading and as many items as fit; nothing if there are none.
-fn part(heading: &str, items: impl Iterator<Item = String>, separator: &str) -> Option<String> {
+pub(crate) fn part(heading: &str, items: impl Iterator<Item = String>, separator: &str) -> Option<String> {
     let (mut shown, mut bytes, mut left_out) = (Vec::new(), 0, 0);
     for item in items {
         bytes += item.len();

@@ -13,10 +13,19 @@ fn indented(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
 /// The headline, the minimized case, what is wrong in it, and how to replay it.
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}", self.headline())?;
-        if !self.when.is_empty() {
-            writeln!(f, "  {}", plain(&self.when))?;
-        }
+        write!(f, "{}\n{}", self.headline(), self.details())
+    }
+}
+
+impl Finding {
+    /// The lines under its headline.
+    pub(crate) fn details(&self) -> String {
+        fmt::from_fn(|f| self.write_details(f)).to_string()
+    }
+
+    fn write_details(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "  {}: {}", self.severity, plain(&self.summary))?;
+        self.caveat().iter().try_for_each(|caveat| writeln!(f, "  {caveat}"))?;
         for earlier in &self.case.before {
             writeln!(f, "  first, in the same process:")?;
             indented(f, &earlier.to_string())?;
@@ -68,9 +77,14 @@ impl Report {
         }
         lines.extend(self.impls.iter().map(Checked::to_string));
         for finding in &self.findings {
-            let state =
-                finding.known.as_ref().map_or_else(|| "new".to_owned(), |reason| format!("known: {}", plain(reason)));
-            lines.push(format!("{} [{}, {state}]", finding.headline(), counted(finding.count, "case")));
+            let state = match &finding.known {
+                Some(reason) => format!("known: {}", plain(reason)),
+                None => if finding.changed { "changed" } else { "new" }.to_owned(),
+            };
+            let (cases, unfinished) =
+                (counted(finding.count, "case"), if finding.unfinished { ", unfinished" } else { "" });
+            lines.push(format!("{:<8} {} [{cases}{unfinished}, {state}]", finding.severity, finding.headline()));
+            lines.extend(finding.known.is_none().then(|| format!("{:<8} {}", "", plain(&finding.summary))));
         }
         lines.extend(self.fixed.iter().map(|entry| format!("fixed, and can leave opdiff.toml: {}", plain(entry))));
         lines.extend(self.problems.iter().map(|problem| format!("problem: {}", plain(problem))));

@@ -40,16 +40,28 @@ impl Cache {
         self.0.join(path)
     }
 
-    /// Keeps other processes from setting up workers here until the file is dropped.
-    pub fn lock(&self) -> Result<File, String> {
+    fn lock_file(&self, name: &str) -> Result<(File, PathBuf), String> {
         fs::create_dir_all(&self.0).map_err(at(&self.0))?;
-        let path = self.join("setup.lock");
-        let file = File::create(&path).map_err(at(&path))?;
+        let path = self.join(format!("{name}.lock"));
+        Ok((File::create(&path).map_err(at(&path))?, path))
+    }
+
+    /// Keeps other processes from setting up this worker until the file is dropped.
+    pub fn lock(&self, name: &str) -> Result<File, String> {
+        let (file, path) = self.lock_file(&format!("setup-{name}"))?;
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            eprintln!("Waiting for another opdiff that is setting up a worker in {}", self.0.display());
+            eprintln!("Waiting for another opdiff that is setting up {name} in {}", self.0.display());
             file.lock().map_err(at(&path))?;
         }
         Ok(file)
+    }
+
+    /// The folder to build a worker in, and the lock on it. Workers share one, so that common crates are built
+    /// once. Cargo builds one thing at a time in it, so a worker that finds it busy takes its own, and keeps that.
+    pub fn target(&self, name: &str) -> Result<(PathBuf, Option<File>), String> {
+        let (own, (lock, _)) = (self.join(format!("target-{name}")), self.lock_file("setup")?);
+        let is_shared = !own.is_dir() && !matches!(lock.try_lock(), Err(TryLockError::WouldBlock));
+        Ok(if is_shared { (self.join("target"), Some(lock)) } else { (own, None) })
     }
 
     /// The record of a worker, unless it is damaged, of another format, or its program is gone.
@@ -75,8 +87,8 @@ pub(super) fn write(path: &Path, content: &[u8], permissions: Option<fs::Permiss
     }
     let replace = || {
         fs::create_dir_all(path.parent().unwrap_or(path))?;
-        // The cache is locked, so nobody else writes this name.
-        let draft = path.with_added_extension("new");
+        // The setups of two workers may write the sources that they share at the same time.
+        let draft = path.with_added_extension(format!("{}.new", std::process::id()));
         let mut file = File::create(&draft)?;
         file.write_all(content)?;
         if let Some(permissions) = permissions {

@@ -90,7 +90,7 @@ pub(crate) fn run(args: &Args) -> Result<(), SetupError> {
     let options: Vec<String> = options.into_iter().map(str::to_owned).collect();
 
     let cache = Cache::locate().map_err(SetupError::Failed)?;
-    let _lock = cache.lock().map_err(SetupError::Failed)?;
+    let _lock = cache.lock(&name).map_err(SetupError::Failed)?;
     let record = match package {
         Some(package) => python::install(&cache, &name, package, &origin, args.python.as_deref(), &options),
         None => rust::install(&cache, &name, &origin, &options),
@@ -118,7 +118,7 @@ pub(crate) fn installed(name: &str) -> Option<Installed> {
 }
 
 fn rebuild(cache: &Cache, name: &str, checkout: PathBuf, options: &[String]) -> Result<Record, String> {
-    let _lock = cache.lock()?;
+    let _lock = cache.lock(name)?;
     let record = rust::install(cache, name, &Origin::Checkout(checkout), options)?;
     cache.save(name, &record)?;
     Ok(record)

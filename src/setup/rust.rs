@@ -21,11 +21,8 @@ pub(super) fn install(cache: &Cache, name: &str, origin: &Origin, options: &[Str
     // `burn-wgpu` is the worker for burn with the feature `wgpu`.
     let (framework, feature) = name.split_once('-').map_or((name, None), |(stem, feature)| (stem, Some(feature)));
     let target = env::var_os("CARGO_TARGET_DIR").and_then(|path| std::path::absolute(path).ok());
-    let project = Project {
-        framework,
-        folder: cache.join("rust/impls").join(name),
-        target: target.unwrap_or_else(|| cache.join("target")),
-    };
+    let (target, _lock) = target.map_or_else(|| cache.target(name), |chosen| Ok((chosen, None)))?;
+    let project = Project { framework, folder: cache.join("rust/impls").join(name), target };
     let (wanted, checkout) = match origin {
         Origin::Pinned => (name.to_owned(), None),
         Origin::Release(version) => (format!("{name} {version}"), None),

@@ -17,17 +17,17 @@ const EFFORT: usize = 1 << 25;
 
 /// What a test says of a candidate.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Step {
-    Same,
+pub(crate) enum Attempt {
+    SameFault,
     Other,
-    /// No more candidates can be afforded.
-    Spent,
+    /// No more candidates are wanted.
+    Stop,
 }
 
 /// The simplest case that moves from `case` reach while `test` sees the same fault. An invalid case stays invalid.
-pub(crate) fn shrink(case: &Case, mut test: impl FnMut(&Case) -> Step) -> Case {
+pub(crate) fn shrink(case: &Case, mut test: impl FnMut(&Case) -> Attempt) -> Case {
     let invalid = |case: &Case| {
-        Judge::new(case, &Arithmetic::default()).invalid().map(|invalid| crate::triage::gist(&invalid.message))
+        Judge::new(case, &Arithmetic::default()).invalid().map(|invalid| crate::message::gist(&invalid.message))
     };
     let cause = invalid(case);
     let (mut best, mut least) = (case.clone(), complexity(case));
@@ -50,11 +50,11 @@ pub(crate) fn shrink(case: &Case, mut test: impl FnMut(&Case) -> Step) -> Case {
                 match if simpler < least && tried.insert(fingerprint(&candidate)) {
                     test(&candidate)
                 } else {
-                    Step::Other
+                    Attempt::Other
                 } {
-                    Step::Same => (best, least) = (candidate, simpler),
-                    Step::Spent => effort = 0,
-                    Step::Other => return effort == 0,
+                    Attempt::SameFault => (best, least) = (candidate, simpler),
+                    Attempt::Stop => effort = 0,
+                    Attempt::Other => return effort == 0,
                 }
                 true
             });

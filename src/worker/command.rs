@@ -1,8 +1,10 @@
 //! How a worker is started, and what it is allowed.
 
 use std::ffi::OsString;
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::patience::Patience;
 use crate::{Case, Spec};
 
 /// How to start a worker.
@@ -14,6 +16,7 @@ pub struct Command {
     pub(super) timeout: Duration,
     pub(super) memory: Option<u64>,
     startup: Option<Duration>,
+    pub(super) patience: Arc<Patience>,
 }
 
 impl Command {
@@ -25,10 +28,18 @@ impl Command {
 
     /// A program and its arguments, with no shell.
     pub fn program(argv: Vec<OsString>) -> Self {
-        Self { argv, line: None, timeout: Duration::from_secs(10), memory: None, startup: None }
+        Self {
+            argv,
+            line: None,
+            timeout: Duration::from_secs(10),
+            memory: None,
+            startup: None,
+            patience: Arc::default(),
+        }
     }
 
     /// The time allowed for a small case, 10 s by default. Each 100,000 elements add as much, up to 60 times.
+    /// Until the worker has hung once, it gets ten times as long.
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }

@@ -16,6 +16,7 @@ mod command;
 mod group;
 #[cfg(unix)]
 mod memory;
+mod patience;
 mod probes;
 #[cfg_attr(not(unix), path = "no_process.rs")]
 mod process;
@@ -60,6 +61,17 @@ impl Worker {
         let running = self.session.take().and_then(|mut session| session.is_ready().then_some(session));
         running.map_or_else(|| Session::open(&self.command).map(|(session, _)| session), Ok)
     }
+
+    /// Cases are sent ahead, so what a worker printed before a crash may be from earlier ones. Run alone, it is not.
+    fn own_last_words(&mut self, case: &Case, text: &str) -> String {
+        let mut alone = Vec::new();
+        self.session =
+            self.ready_session().ok().and_then(|session| session.exchange(&[case], self.framing, &mut alone));
+        match alone.pop() {
+            Some(Err(Failure::Crash(own))) => own,
+            _ => text.lines().next().unwrap_or_default().to_owned(),
+        }
+    }
 }
 
 impl Backend for Worker {
@@ -75,7 +87,17 @@ impl Backend for Worker {
         let mut results = Vec::with_capacity(cases.len());
         while results.len() < cases.len() {
             match self.ready_session() {
-                Ok(session) => self.session = session.exchange(&cases[results.len()..], self.framing, &mut results),
+                Ok(session) => {
+                    let first = results.len();
+                    self.session = session.exchange(&cases[first..], self.framing, &mut results);
+                    let last = results.len() - 1;
+                    if let Err(Failure::Crash(text)) = &mut results[last]
+                        && last > first
+                        && text.contains('\n')
+                    {
+                        *text = self.own_last_words(cases[last], text);
+                    }
+                }
                 Err(cause) => results.resize(cases.len(), Err(Failure::Unavailable(format!("on restart, {cause}")))),
             }
         }

@@ -34,6 +34,10 @@ impl Process {
         match *self {}
     }
 
+    pub fn forget_errors(&mut self) {
+        match *self {}
+    }
+
     pub fn errors(&mut self) -> String {
         match *self {}
     }

@@ -106,13 +106,23 @@ impl Process {
 
     /// The end of its standard error.
     pub fn errors(&mut self) -> String {
+        self.drain_errors();
+        self.errors.text()
+    }
+
+    /// Forgets what it has printed there so far.
+    pub fn forget_errors(&mut self) {
+        self.drain_errors();
+        self.errors = Tail::default();
+    }
+
+    fn drain_errors(&mut self) {
         // Enough for a full pipe, and no more, as the worker may still be writing.
         for _ in 0..64 {
             if !self.read_errors() {
                 break;
             }
         }
-        self.errors.text()
     }
 
     /// Waits until a pipe is ready, and serves those that are. The inbox must be empty.

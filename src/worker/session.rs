@@ -1,7 +1,7 @@
 //! The conversation with one process, from its first line to its end.
 
 use std::io::ErrorKind;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Command;
 use super::process::Process;
@@ -57,6 +57,7 @@ impl Session {
         /// Small enough that the worker starts on one piece while the next is written.
         const PIECE: usize = 16 << 10;
         let (first, mut queued) = (results.len(), 0);
+        self.process.forget_errors();
         for (at, case) in cases.iter().enumerate() {
             while queued < cases.len() && (queued == at || !self.process.has_unsent()) {
                 self.process.send(|out| {
@@ -84,18 +85,24 @@ impl Session {
     /// Has the worker write a test. The session is returned unless that ended it.
     pub fn ask_for_test(mut self, plan: &TestPlan) -> (Option<Self>, Result<Vec<TestFile>, Failure>) {
         self.process.send(|out| write_test_request(out, plan));
-        let (timeout, allowance) = (self.command.timeout, self.command.allowance(&plan.case.case));
+        let (timeout, allowance) =
+            (self.command.timeout, self.command.patience.limit(self.command.allowance(&plan.case.case)));
         let read = read_test(&mut self.process.output(timeout, &|| allowance), &mut |text| self.logging.push(text));
         let files = self.settle(read);
         ((!self.broken).then_some(self), files)
     }
 
     fn receive(&mut self, case: &Case) -> Outcome {
-        let timeout = self.command.timeout;
+        let (command, started) = (&self.command, Instant::now());
+        let limit = || command.patience.limit(command.allowance(case));
+        self.logging = Tail::default();
         let read =
-            read_answer(&mut self.process.output(timeout, &|| self.command.allowance(case)), case, &mut |text| {
-                self.logging.push(text);
-            });
+            read_answer(&mut self.process.output(command.timeout, &limit), case, &mut |text| self.logging.push(text));
+        match &read {
+            Ok(_) => command.patience.note_answer(started.elapsed()),
+            Err(ReadError::Io(error)) if error.kind() == ErrorKind::TimedOut => command.patience.note_hang(),
+            Err(_) => {}
+        }
         self.settle(read)
     }
 
@@ -112,9 +119,9 @@ impl Session {
                 Failure::Crash(self.with_last_words(format!("the worker {ending}")))
             }
             Err(ReadError::Io(error)) => match error.kind() {
-                ErrorKind::TimedOut => Failure::Timeout(
-                    self.with_last_words(format!("the worker did not answer in time ({timeout:?} for a small case)")),
-                ),
+                ErrorKind::TimedOut => Failure::Timeout(self.with_last_words(format!(
+                    "the worker did not answer in time; if it is only slow, raise --timeout, which is {timeout:?}"
+                ))),
                 ErrorKind::OutOfMemory => Failure::Crash(self.with_last_words(format!("the worker {error}"))),
                 _ => Failure::Unavailable(format!("cannot read from the worker: {error}")),
             },

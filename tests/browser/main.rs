@@ -10,7 +10,7 @@ use opdiff::generate::Options;
 use opdiff::{Campaign, Failure, Implementation, Info, Support, json};
 
 use self::chromium::Chromium;
-use self::subjects::{HOSTILE, SPOILERS};
+use self::subjects::{AWKWARD, HOSTILE};
 
 fn main() {
     let required =
@@ -108,25 +108,25 @@ fn a_run_shows_its_findings_features_and_errors() {
 
 fn awkward_tensors_stay_readable() {
     let out = empty_folder("tensors");
-    let cases = SPOILERS.map(|(name, shape, _)| {
+    let cases = AWKWARD.map(|(name, shape, _)| {
         let path = out.join(format!("{name}.json"));
         std::fs::write(&path, subjects::flip_of(shape).to_string()).unwrap();
         path
     });
-    let campaign = SPOILERS.map(subjects::spoiler).into_iter().fold(Campaign::new(), Campaign::implementation);
-    assert_eq!(campaign.out(&out).replay(&cases).unwrap().findings.len(), SPOILERS.len());
+    let campaign = AWKWARD.map(subjects::awkward).into_iter().fold(Campaign::new(), Campaign::implementation);
+    assert_eq!(campaign.out(&out).replay(&cases).unwrap().findings.len(), AWKWARD.len());
 
     let mut page = open(&out);
     let mut within = |finding: usize, selector: &str| page.texts(&format!("#finding-{finding} {selector}"));
     assert_eq!(within(1, ".wrong"), ["nan", "-inf", "nan", "-inf"]);
     assert_eq!(within(2, "figcaption"), ["Expected f32[1]", "Actual f32[]"]);
-    assert_eq!(within(3, ".empty"), ["no elements"; 2]);
-    assert_eq!(within(4, "tr:has(.wrong) th"), ["1,0,1,0,2,:,0"; 2]);
-    assert_eq!((within(5, "svg").len(), within(5, "td").len()), (3, 3 * 8 * 6));
-    assert!(within(5, ".legend")[0].contains("36 of 468") && !within(5, ".wrong").is_empty());
+    assert_eq!(within(5, ".empty"), ["no elements"; 2]);
+    assert_eq!(within(3, "tr:has(.wrong) th"), ["1,0,1,0,2,:,0"; 2]);
+    assert_eq!((within(4, "svg").len(), within(4, "td").len()), (3, 3 * 8 * 6));
+    assert!(within(4, ".legend")[0].contains("36 of 468") && !within(4, ".wrong").is_empty());
     assert_eq!(page.eval("getComputedStyle(document.querySelector('.wrong'), '::before').content"), "\"✗\"");
     // The fault is in the last 4 of 52 columns, and a block is 2 wide.
-    assert_eq!(page.eval("document.querySelectorAll('#finding-5 .dots')[1].getBBox().x"), 24.5);
+    assert_eq!(page.eval("document.querySelectorAll('#finding-4 .dots')[1].getBBox().x"), 24.5);
     assert_eq!(page.texts(".cases summary"), ["failed 5 results", "passed 20 results"]);
 }
 

@@ -5,10 +5,10 @@ use opdiff::{CaseFile, Support, Tensor};
 
 pub const HOSTILE: &str = "</pre></title><img src=x onerror=alert(1)><script>alert(2)</script>\"'&amp;\u{1b}\u{202e}";
 
-type Spoil = fn(&mut Vec<usize>, &mut [f64]);
+type Damage = fn(&mut Vec<usize>, &mut [f64]);
 
 /// A name, the only shape that `flip` gets wrong, so that it cannot shrink, and how.
-pub const SPOILERS: [(&str, &[usize], Spoil); 5] = [
+pub const AWKWARD: [(&str, &[usize], Damage); 5] = [
     ("nan", &[2, 3], |_, values| (values[1], values[5]) = (f64::NAN, f64::NEG_INFINITY)),
     ("scalar-for-vector", &[1], |shape, _| shape.clear()),
     ("empty", &[0, 3], |shape, _| shape.reverse()),
@@ -31,7 +31,8 @@ impl Backend for Subject {
 }
 
 pub fn right(case: &Case) -> Result<Answer, Failure> {
-    Judge::new(case, &Arithmetic::default()).answer().map_err(Failure::error)
+    let exact = Judge::new(case, &Arithmetic::default()).answer().map_err(Failure::error)?;
+    Ok(Answer::new(exact.output.cast(DType::F32), exact.grads))
 }
 
 pub fn subject(
@@ -45,12 +46,12 @@ pub fn flips(name: &str, version: &str) -> Info {
     Info::new(name, version, Support::of(&["flip"], &[DType::F32], false))
 }
 
-pub fn spoiler((name, only, spoil): (&str, &'static [usize], Spoil)) -> Implementation {
+pub fn awkward((name, only, damage): (&str, &'static [usize], Damage)) -> Implementation {
     subject(flips(name, "1.0"), move |case| {
         let output = right(case)?.output;
         let (mut shape, mut values) = (output.shape().to_vec(), output.to_vec::<f64>());
         if shape == only {
-            spoil(&mut shape, &mut values);
+            damage(&mut shape, &mut values);
         }
         Ok(Answer::new(Tensor::from_f64(DType::F32, &shape, &values), Vec::new()))
     })

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::gate::{HALVED, QUARTERED, accept_all};
 use crate::{CASE, Place};
 
 /// The exit status, and how many findings are new, fixed and unchanged.
@@ -16,7 +17,10 @@ fn findings_are_new_fixed_or_unchanged() {
     place.run("run --impl planted:resize-one-output --op resize --seed 1 --cases 600 --out one");
     place.run("run --impl planted:five-at-once --op resize --seed 2 --cases 600 --out three");
     assert_eq!(tally(&place, "one three"), (1, [2, 0, 1]));
-    assert_eq!(tally(&place, "three/report.json one"), (0, [0, 2, 1]));
+    // Another seed does not show that a fault is gone. A replay of its case does.
+    assert!(place.run("diff three/report.json one").stdout.ends_with("0 new, 0 fixed, 1 unchanged, 2 not reached\n"));
+    assert_eq!(tally(&place, "three one --impl planted:resize-one-output"), (0, [0, 2, 1]));
+    assert_eq!(tally(&place, "three one --impl planted:five-at-once"), (0, [0, 0, 3]));
     let ran = place.run("diff one three");
     assert!(ran.stdout.contains("2 new, 0 fixed, 1 unchanged") && ran.stderr.contains("differ in seed"));
     place.run("accept --all --out three --reason meant");
@@ -52,7 +56,7 @@ fn other_words_for_one_fault_are_not_new() {
 #[test]
 fn another_fault_in_the_same_op_is_new() {
     let place = Place::new();
-    // The second pair's conditions overlap, and only the count of failing cases tells them apart.
+    // The second pair's conditions overlap, and only their failing cases tell them apart.
     for faults in
         [["gather-elements-narrow", "gather-elements-index-view"], ["resize-tap-limit", "resize-antialias-ignored"]]
     {
@@ -127,4 +131,39 @@ fn a_run_that_checked_less_is_no_success() {
         ["both one", "one both", "one idle", "one nothing"].map(|runs| place.run(&format!("diff {runs}")).status),
         [1, 0, 3, 2]
     );
+}
+
+#[test]
+fn a_doubled_gradient_is_changed_although_its_finding_is_accepted() {
+    let place = Place::new();
+    let known = accept_all(&place, &HALVED.campaign().out(place.path("old")).run().unwrap());
+    HALVED.campaign().known(known.clone()).out(place.path("same")).run().unwrap();
+    QUARTERED.campaign().out(place.path("unaccepted")).run().unwrap();
+    QUARTERED.campaign().known(known).seed(2).out(place.path("other-seed")).run().unwrap();
+    assert_eq!(place.run("diff old same").status, 0);
+    for new in ["unaccepted", "other-seed"] {
+        let ran = place.run(&format!("diff old {new}"));
+        assert!(ran.status == 1 && ran.stdout.contains("changed: lib 1: gather gradient"), "{new}: {}", ran.stdout);
+    }
+}
+
+#[test]
+fn two_builds_are_compared_in_one_command() {
+    let place = Place::new();
+    let diff = |old: &str, new: &str| {
+        let ran =
+            place.run(&format!("diff --old {old} --new {new} --op resize --cases 500 --junit j.xml --summary s.md"));
+        let [junit, summary] = ["j.xml", "s.md"].map(|name| std::fs::read_to_string(place.path(name)).unwrap());
+        let failures = roxmltree::Document::parse(&junit)
+            .unwrap()
+            .descendants()
+            .filter(|node| node.has_tag_name("failure"))
+            .count();
+        (ran.status, failures, summary.lines().next().unwrap().to_owned())
+    };
+    let (one, three) = ("planted:resize-one-output", "planted:five-at-once");
+    assert_eq!(diff(one, three), (1, 2, "## opdiff: 2 new, 0 fixed, 1 unchanged".into()));
+    assert_eq!(diff(one, "scalar"), (0, 0, "## opdiff: 0 new, 1 fixed, 0 unchanged".into()));
+    assert!(diff("scalar", "planted:tile-interleaves").2.contains("no longer supported"));
+    assert_eq!(["diff a", "diff --old scalar", "diff a b --seed 1"].map(|line| place.run(line).status), [2; 3]);
 }

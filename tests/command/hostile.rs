@@ -79,7 +79,10 @@ fn check(place: &Place, line: &str) -> Ran {
     // Otherwise escape sequences would be stripped from a pipe, and a terminal's danger would not show.
     let ran = Ran::from(command.env("CLICOLOR_FORCE", "1").env_remove("NO_COLOR").output().unwrap());
     assert_eq!(ran.status, 1, "{}", ran.stderr);
-    assert_inert("standard output", &ran.stdout.replace("\x1b[1m\x1b[31mfinding\x1b[0m", ""));
+    assert_inert(
+        "standard output",
+        &ran.stdout.replace("\x1b[1m\x1b[31mfinding\x1b[0m", "").replace("\x1b[1m\x1b[31mimproved\x1b[0m", ""),
+    );
     assert_inert("standard error", &ran.stderr);
 
     let mut kinds = Vec::new();
@@ -111,7 +114,7 @@ fn a_workers_words_stay_text() {
     for words in ["flip error", "flip crash", "flip value", "unsupported"] {
         assert!(ran.stdout.contains(words), "{words} is not in {}", ran.stdout);
     }
-    let replay = ran.stdout.lines().find_map(|line| line.strip_prefix("  replay: opdiff ")).unwrap();
+    let replay = ran.stdout.lines().rev().find_map(|line| line.strip_prefix("  replay: opdiff ")).unwrap();
     let mut shell = Command::new("bash");
     shell.args(["-c", &format!("\"$0\" {replay}"), env!("CARGO_BIN_EXE_opdiff")]).current_dir(place.0.path());
     assert_eq!(Ran::from(shell.env_remove("OPDIFF_CONFIG").output().unwrap()).status, 1, "{replay}");

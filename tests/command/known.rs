@@ -78,3 +78,34 @@ fn a_bad_list_is_named_and_left_as_it_is() {
         assert_eq!(std::fs::read_to_string(place.path("opdiff.toml")).unwrap(), text);
     }
 }
+
+#[test]
+fn six_accepts_at_once_keep_six_entries() {
+    let place = Place::new();
+    let mut folders = Vec::new();
+    for fault in ["five-at-once", "tile-interleaves"] {
+        let (_, report) = place.report(&format!("run --impl planted:{fault} --seed 1 --cases 2000 --jobs 1"));
+        folders.extend(findings(&report).iter().map(|finding| finding["folder"].to_string()));
+    }
+    let start =
+        |folder| place.command(&format!("accept {folder} --reason r")).stdout(std::process::Stdio::null()).spawn();
+    let children: Vec<_> = folders.iter().map(|folder| start(folder).unwrap()).collect();
+    assert!(children.into_iter().all(|mut child| child.wait().unwrap().success()));
+    assert_eq!(std::fs::read_to_string(place.path("opdiff.toml")).unwrap().matches("[[known]]").count(), 6);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_linked_list_stays_a_link() {
+    let place = Place::new();
+    std::os::unix::fs::symlink("shared/list.toml", place.path("opdiff.toml")).unwrap();
+    for (fault, entries) in [("tile-interleaves", 1), ("div-gradient-square", 2)] {
+        place.run(&format!("run --impl planted:{fault} --seed 1 --cases 300"));
+        assert_eq!(place.run("accept --all --reason r").status, 0);
+        assert!(place.path("opdiff.toml").is_symlink());
+        assert_eq!(
+            std::fs::read_to_string(place.path("shared/list.toml")).unwrap().matches("[[known]]").count(),
+            entries
+        );
+    }
+}

@@ -5,12 +5,16 @@ mod campaigns;
 mod corpus;
 mod diff;
 mod findings;
+mod gate;
 #[cfg(unix)]
 mod hostile;
 mod known;
+mod layers;
 mod merge;
+mod never_green;
 mod released;
 mod reports;
+mod search_first;
 #[cfg(unix)]
 mod stops;
 

@@ -62,6 +62,11 @@ fn kills_at_random_moments_lose_nothing_and_resume_to_the_whole_run() {
         reported += saved.len();
         let resumed = place.run(&format!("{RUN} --resume --format json"));
         assert_eq!(outcome(&serde_json::from_str(&resumed.stdout).unwrap()), outcome(&whole), "after {shown}");
+        let mut folders = vec![place.path("opdiff-out")];
+        while let Some(folder) = folders.pop() {
+            assert!(folder.extension().is_none_or(|kind| kind != "part"), "{} stayed", folder.display());
+            folders.extend(std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()));
+        }
         assert!(saved.iter().all(|case| !resumed.stderr.contains(case)), "it started over");
     }
     println!("{killed} kills, after {reported} reported findings");
@@ -107,10 +112,11 @@ fn hangs_are_not_shrunk_for_long_past_the_time_limit() {
     let place = Place::new();
     let hello = r#"{"opdiff": 1, "name": "stuck", "dtypes": ["f32"], "backward": true, "ops": {"conv": {}}}"#;
     place.write("worker", format!("echo '{hello}'; read -r case && echo >> hangs && exec sleep 600"));
-    let (status, report) = place.report("run --worker 'sh worker' --seed 1 --time 1s --timeout 2s --jobs 1");
+    let (status, report) = place.report("run --worker 'sh worker' --seed 1 --time 1s --timeout 200ms --jobs 1");
     assert_eq!((status, &findings(&report)[0]["class"]), (1, &Value::from("timeout")));
-    // One in the run, and four fit into the overtime. A slow machine has fewer.
-    assert!(std::fs::read(place.path("hangs")).unwrap().len() <= 6);
+    assert!(findings(&report)[0]["fault"]["message"].as_str().unwrap().contains("--timeout"));
+    // The first takes two seconds to confirm, and five more fit into the overtime. A slow machine has fewer.
+    assert!(std::fs::read(place.path("hangs")).unwrap().len() <= 12);
 }
 
 #[test]
@@ -138,4 +144,32 @@ fn cases_that_a_lost_worker_never_ran_are_run_on_resuming() {
     place.write("back", "");
     let (status, report) = place.report(run);
     assert_eq!((status, &report["impls"][0]["checked"]), (0, &Value::from(20)));
+}
+
+#[test]
+fn accept_takes_the_findings_of_a_killed_run() {
+    use std::io::BufRead;
+
+    let place = Place::new();
+    place.run("run --impl planted:tile-interleaves --seed 1 --cases 300");
+    let mut command = place.command("run --impl planted:div-gradient-square --seed 1 --time 10m --jobs 1");
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    assert!(
+        std::io::BufReader::new(child.stdout.take().unwrap()).lines().any(|line| line.unwrap().starts_with("finding"))
+    );
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let accepted = place.run("accept --all --reason r").stdout;
+    assert!(accepted.contains("div-gradient-square") && !accepted.contains("tile-interleaves"), "{accepted}");
+}
+
+#[test]
+fn a_run_removes_the_drafts_that_nobody_is_writing() {
+    let place = Place::new();
+    std::fs::create_dir_all(place.path("opdiff-out/runs")).unwrap();
+    let [dead, live] = ["opdiff-out/runs/.a.part", "opdiff-out/.b.part"].map(|name| place.path(name));
+    let files = [&dead, &live].map(|path| std::fs::File::create(path).unwrap());
+    files[1].lock().unwrap();
+    place.run("run --cases 10");
+    assert_eq!([dead.exists(), live.exists()], [false, true]);
 }

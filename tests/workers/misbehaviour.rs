@@ -10,7 +10,13 @@ use opdiff::{Backend, Failure};
 use crate::mocks::{CUE, Mock, assert_right, eventually, failure_amid_batch, flip};
 use crate::{Test, tests};
 
-pub const SHELL: &[Test] = tests![bad_starts_name_their_cause, a_silent_start_times_out, a_deaf_worker_times_out];
+pub const SHELL: &[Test] = tests![
+    bad_starts_name_their_cause,
+    a_silent_start_times_out,
+    a_deaf_worker_times_out,
+    a_slow_answer_is_no_timeout,
+    a_crash_quotes_only_its_own_output
+];
 pub const PYTHON: &[Test] = tests![
     a_crash_keeps_the_end_of_standard_error,
     each_ending_is_a_crash,
@@ -62,6 +68,29 @@ fn a_deaf_worker_times_out() {
     let command = Command::shell(&format!("echo '{HELLO}'; sleep 600")).timeout(Duration::from_millis(50));
     let larger_than_a_pipe = flip(&vec![0.1; 100_000]);
     assert!(matches!(Worker::spawn(&command).unwrap().run(&larger_than_a_pipe), Err(Failure::Timeout(_))));
+}
+
+/// A worker for `flip` of the single value 1, which first does `work` with the case in `$case`.
+fn shell_worker(work: &str) -> Command {
+    let answer = r#"{"output": {"shape": [1], "data": [1]}}"#;
+    Command::shell(&format!("echo '{HELLO}'; while read -r case; do {work}; echo '{answer}'; done"))
+}
+
+fn a_slow_answer_is_no_timeout() {
+    // As if it compiled for each case.
+    let mut worker = Worker::spawn(&shell_worker("sleep 0.6").timeout(Duration::from_millis(400))).unwrap();
+    let case = flip(&[1.0]);
+    worker.run_batch(&[&case, &case]).iter().for_each(|outcome| assert_right(&case, outcome));
+}
+
+fn a_crash_quotes_only_its_own_output() {
+    let work = "case $case in *12345*) echo own words >&2; exit 9 ;; *) echo other words >&2 ;; esac";
+    let (sound, fatal) = (flip(&[1.0]), flip(&[CUE]));
+    let mut worker = Worker::spawn(&shell_worker(work)).unwrap();
+    for crash in [worker.run_batch(&[&sound, &sound, &fatal]).remove(2), worker.run(&sound).and(worker.run(&fatal))] {
+        let Err(Failure::Crash(text)) = crash else { panic!("{crash:?}") };
+        assert!(text.ends_with("own words") && !text.contains("other words"), "{text}");
+    }
 }
 
 fn a_crash_keeps_the_end_of_standard_error() {
@@ -140,7 +169,7 @@ fn a_failed_restart_is_unavailable() {
 
 fn a_hang_times_out_and_leaves_nothing() {
     let mock = Mock::new("hang");
-    let mut worker = Worker::spawn(&mock.command().timeout(Duration::from_secs(2))).unwrap();
+    let mut worker = Worker::spawn(&mock.command().timeout(Duration::from_millis(400))).unwrap();
     let failure = failure_amid_batch(&mut worker, CUE);
     assert!(matches!(&failure, Failure::Timeout(text) if text.ends_with("\nstuck here")), "{failure:?}");
     mock.assert_none_left();

@@ -35,8 +35,9 @@ impl Mock {
         Command::shell(&self.line).timeout(Duration::from_secs(60))
     }
 
+    /// A hang is confirmed after two seconds.
     pub fn impatient(&self) -> Command {
-        self.command().timeout(Duration::from_secs(1))
+        self.command().timeout(Duration::from_millis(200))
     }
 
     pub fn spawn(&self) -> Worker {

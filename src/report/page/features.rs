@@ -2,12 +2,12 @@
 
 use maud::{Markup, html};
 
+use super::feature_value::FeatureValue;
 use super::findings::anchor;
-use super::slot::Slot;
 use super::state::State;
+use crate::findings::Cause;
 use crate::report::escape::plain;
 use crate::report::{Checked, Report};
-use crate::triage::Cause;
 use crate::{DType, Family, Feature, Op};
 
 /// A state, and for a failure the position of its finding.
@@ -47,8 +47,8 @@ pub(super) fn section(report: &Report) -> Option<Markup> {
 
 fn op_rows(report: &Report, op: &Op) -> Markup {
     let columns: Vec<Column> = report.impls.iter().map(|each| Column::new(report, each, op)).collect();
-    let slots = slots(op, &columns);
-    let missed = |column: &Column| slots.iter().filter(|&&slot| column.cell(slot).0 == State::NeverReached).count();
+    let entries = entries(op, &columns);
+    let missed = |column: &Column| entries.iter().filter(|&&entry| column.cell(entry).0 == State::NeverReached).count();
     html! {
         details {
             summary.row {
@@ -63,12 +63,12 @@ fn op_rows(report: &Report, op: &Op) -> Markup {
                     }
                 }
             }
-            @if slots.is_empty() { p.quiet { "No features were recorded." } } @else {
+            @if entries.is_empty() { p.quiet { "No features were recorded." } } @else {
                 table {
-                    @for row in slots.chunk_by(|a, b| a.row() == b.row()) {
+                    @for row in entries.chunk_by(|a, b| a.row() == b.row()) {
                         tr {
                             th scope="row" { (row[0].row()) }
-                            @for column in &columns { td { @for &slot in row { (column.chip(slot)) " " } } }
+                            @for column in &columns { td { @for &entry in row { (column.chip(entry)) " " } } }
                         }
                     }
                 }
@@ -78,23 +78,23 @@ fn op_rows(report: &Report, op: &Op) -> Markup {
 }
 
 /// The features that apply to the op. A keyword shows all its values, and a size or a rank those that were seen.
-fn slots(op: &Op, columns: &[Column]) -> Vec<Slot> {
-    let reached = |slot: Slot| columns.iter().any(|column| column.reached(slot));
-    let values = |feature: Feature| (0..feature.values().len()).map(move |value| Slot { feature, value });
-    let is_shown = |&slot: &Slot| match slot.feature {
-        flag if flag.is_flag() && slot.value == 0 => {
-            columns.iter().flat_map(|column| &column.causes).any(|(_, cause)| slot.is_needed_by(cause))
+fn entries(op: &Op, columns: &[Column]) -> Vec<FeatureValue> {
+    let reached = |entry: FeatureValue| columns.iter().any(|column| column.reached(entry));
+    let values = |feature: Feature| (0..feature.values().len()).map(move |value| FeatureValue { feature, value });
+    let is_shown = |&entry: &FeatureValue| match entry.feature {
+        flag if flag.is_flag() && entry.value == 0 => {
+            columns.iter().flat_map(|column| &column.causes).any(|(_, cause)| entry.is_needed_by(cause))
         }
         flag if flag.is_flag() => true,
-        _ if reached(slot) => true,
-        Feature::DType => !matches!(op, Op::Dequantize(_)) && DType::ALL[slot.value].is_float(),
-        Feature::To => DType::ALL[slot.value].is_float(),
-        _ => op.attr_choices(slot.feature.name()).contains(&slot.json()),
+        _ if reached(entry) => true,
+        Feature::DType => !matches!(op, Op::Dequantize(_)) && DType::ALL[entry.value].is_float(),
+        Feature::To => DType::ALL[entry.value].is_float(),
+        _ => op.attr_choices(entry.feature.name()).contains(&entry.json()),
     };
     let apply = Feature::ALL.iter().copied().filter(|&feature| values(feature).any(reached));
-    let mut slots: Vec<Slot> = apply.flat_map(values).filter(is_shown).collect();
-    slots.sort_by_key(|slot| (slot.feature.aspect(), slot.feature.is_flag()));
-    slots
+    let mut entries: Vec<FeatureValue> = apply.flat_map(values).filter(is_shown).collect();
+    entries.sort_by_key(|entry| (entry.feature.aspect(), entry.feature.is_flag()));
+    entries
 }
 
 impl<'a> Column<'a> {
@@ -103,20 +103,20 @@ impl<'a> Column<'a> {
         for (at, finding) in report.findings.iter().enumerate().filter(|(_, each)| each.implementation == checked.name)
         {
             let state = if finding.known.is_some() { State::Known } else { State::Failed };
-            let own = finding.causes.iter().map(|evidence| &evidence.signature).filter(|cause| cause.op == op.name());
+            let own = finding.causes().filter(|cause| cause.op == op.name());
             causes.extend(own.map(|cause| ((state, Some(at)), cause)));
         }
         causes.sort_by_key(|&(cell, _)| cell);
         Self { op, checked, causes }
     }
 
-    fn reached(&self, slot: Slot) -> bool {
-        self.checked.coverage.reached(self.op.name(), slot.feature, slot.value)
+    fn reached(&self, entry: FeatureValue) -> bool {
+        self.checked.coverage.reached(self.op.name(), entry.feature, entry.value)
     }
 
-    fn chip(&self, slot: Slot) -> Markup {
-        let (state, finding) = self.cell(slot);
-        let chip = state.chip(&slot.label());
+    fn chip(&self, entry: FeatureValue) -> Markup {
+        let (state, finding) = self.cell(entry);
+        let chip = state.chip(&entry.label());
         html! { @if let Some(at) = finding { a href={ "#" (anchor(at)) } { (chip) } } @else { (chip) } }
     }
 
@@ -131,16 +131,16 @@ impl<'a> Column<'a> {
         (state, None)
     }
 
-    fn cell(&self, slot: Slot) -> Cell {
+    fn cell(&self, entry: FeatureValue) -> Cell {
         let support = &self.checked.support;
         let Some(narrowed) = support.ops.get(self.op.name()).filter(|_| self.whole().0 != State::Unsupported) else {
             return (State::Unsupported, None);
         };
-        if !self.reached(slot) {
-            let is_outside = slot.is_outside(support) || slot.is_outside_op(self.op, narrowed);
+        if !self.reached(entry) {
+            let is_outside = entry.is_outside(support) || entry.is_outside_op(self.op, narrowed);
             return (if is_outside { State::Unsupported } else { State::NeverReached }, None);
         }
-        let fails = |cause: &Cause| slot.is_needed_by(cause) || (cause.conditions.is_empty() && cause.is_specific());
+        let fails = |cause: &Cause| entry.is_needed_by(cause) || (cause.conditions.is_empty() && cause.is_specific());
         self.causes.iter().find(|(_, cause)| fails(cause)).map_or((State::Passed, None), |&(cell, _)| cell)
     }
 }

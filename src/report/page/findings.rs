@@ -6,7 +6,7 @@ use super::state::State;
 use super::{grouped, heat};
 use crate::report::escape::{abridged, labelled, plain, plain_lines};
 use crate::report::folder::{BUG_REPORT, CASE};
-use crate::report::{Finding, Report};
+use crate::{Finding, Report};
 
 /// With more findings than this, a list of them comes first.
 const FEW: usize = 2;
@@ -29,7 +29,7 @@ pub(super) fn section(report: &Report) -> Option<Markup> {
                                 @if report.impls.len() > 1 { (plain(&finding.implementation)) ": " }
                                 (plain(&finding.signature))
                             }
-                            span.quiet { (cases(finding)) }
+                            span.quiet { (finding.severity) ", " (cases(finding)) }
                         }
                     }
                 }
@@ -40,7 +40,11 @@ pub(super) fn section(report: &Report) -> Option<Markup> {
 }
 
 fn badge(finding: &Finding) -> Markup {
-    if finding.known.is_some() { State::Known.badge() } else { State::Failed.badge_with("new") }
+    if finding.known.is_some() {
+        State::Known.badge()
+    } else {
+        State::Failed.badge_with(if finding.changed { "changed" } else { "new" })
+    }
 }
 
 fn cases(finding: &Finding) -> String {
@@ -60,7 +64,8 @@ fn article(position: usize, finding: &Finding) -> Markup {
             }
             p {
                 @if !finding.when.is_empty() { "Seen " (plain(&finding.when)) ". " }
-                span.quiet { (cases(finding)) " showed it." }
+                @if let Some(caveat) = finding.caveat() { (caveat) " " }
+                span.quiet { "Its severity is " b { (finding.severity) } ". " (cases(finding)) " showed it." }
             }
             @if let Some(reason) = &finding.known { p { "Accepted: " (plain(reason)) } }
             pre { (plain_lines(&finding.input())) }

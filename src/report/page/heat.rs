@@ -11,10 +11,9 @@ use maud::{Markup, html};
 use super::grouped;
 use super::layout::Layout;
 use crate::internal::{number, unravel};
-use crate::report::Finding;
+use crate::report::comparison::Comparison;
 use crate::report::escape::plain;
-use crate::report::observed::Comparison;
-use crate::{DType, Tensor};
+use crate::{DType, Finding, Tensor};
 
 /// The most rows and columns of cells, and of blocks.
 const CELLS: (usize, usize) = (8, 6);

@@ -1,10 +1,10 @@
 //! A run as one HTML page. It has no script and loads nothing.
 
+mod feature_value;
 mod features;
 mod findings;
 mod heat;
 mod layout;
-mod slot;
 mod spread;
 mod state;
 

@@ -12,6 +12,9 @@ const STRAY: f64 = 0.25;
 /// How many failures must be missing where a condition is broken, for that not to be chance.
 const EVIDENCE: f64 = 3.0;
 
+/// The share of the failing samples that must meet the conditions.
+const RECALL: f64 = 0.9;
+
 #[derive(Clone, Copy, Default)]
 struct Count {
     all: f64,
@@ -80,17 +83,8 @@ fn meeting<'a>(samples: &'a [Sample], conditions: &[Condition]) -> Vec<&'a Sampl
     samples.iter().filter(|sample| conditions.iter().all(|condition| condition.holds(&sample.0))).collect()
 }
 
-/// What the samples show.
-pub(super) struct Learnt {
-    /// They all hold for the minimal case.
-    pub conditions: Vec<Condition>,
-    /// The share of the cases that meet them that fail.
-    pub precision: f64,
-    /// The share of the failing cases that meet them.
-    pub recall: f64,
-}
-
-pub(super) fn conditions(minimal: &Facts, samples: &[Sample]) -> Learnt {
+/// The conditions that the samples show to be needed. All hold for the minimal case.
+pub(super) fn conditions(minimal: &Facts, samples: &[Sample]) -> Vec<Condition> {
     // Ordinary data has none of the data flags, so lacking one is no condition.
     let usable = |&(feature, own): &(Feature, usize)| match feature.aspect() {
         Aspect::Data => own == 1,
@@ -120,6 +114,12 @@ pub(super) fn conditions(minimal: &Facts, samples: &[Sample]) -> Learnt {
         let again = candidate(condition.feature, minimal.get(condition.feature).unwrap_or(0), &left);
         chosen = others.into_iter().chain(merit(again, &left).map(|_| again)).collect();
     }
+    // Each condition may miss a few failures, but together they must not miss many.
+    let failures = |conditions: &[Condition]| Count::of(meeting(samples, conditions).into_iter()).failed;
+    while failures(&chosen) < RECALL * failures(&[]) {
+        let without = |at: usize| [&chosen[..at], &chosen[at + 1..]].concat();
+        chosen = (0..chosen.len()).map(without).max_by(|a, b| failures(a).total_cmp(&failures(b))).unwrap_or_default();
+    }
     // A flag that the shrinker could not turn off, and that no failing sample lacks, may be tied to another by what is supported.
     let is_stuck = |&(flag, own): &(Feature, usize)| {
         let is_option = flag.aspect() == Aspect::Attribute && flag.is_flag() && flag != Feature::Keepdims;
@@ -132,6 +132,5 @@ pub(super) fn conditions(minimal: &Facts, samples: &[Sample]) -> Learnt {
         chosen.retain(|condition| condition.feature != flag);
         chosen.push(Condition::is(flag, 1));
     }
-    let met = Count::of(meeting(samples, &chosen).into_iter());
-    Learnt { conditions: chosen, precision: met.rate(), recall: met.failed / Count::of(samples.iter()).failed }
+    chosen
 }

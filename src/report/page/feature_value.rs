@@ -2,17 +2,17 @@
 
 use serde_json::Value;
 
-use crate::triage::Cause;
+use crate::findings::Cause;
 use crate::{Aspect, DType, Feature, Op, OpSupport, Support};
 
 /// The value is a position among [`Feature::values`].
 #[derive(Clone, Copy)]
-pub(super) struct Slot {
+pub(super) struct FeatureValue {
     pub feature: Feature,
     pub value: usize,
 }
 
-impl Slot {
+impl FeatureValue {
     fn name(self) -> &'static str {
         self.feature.values()[self.value]
     }

@@ -4,47 +4,43 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::internal::{find, printable};
+use crate::message::{gist, headline, panic_location};
 use crate::{Aspect, Case, Class, Facts, Fault, Feature, Op, Tie};
 
 /// The part of a fault that stays the same while its case shrinks.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) struct Symptom {
     pub class: Class,
     pub tie: Option<Tie>,
-    /// An error's [`gist`].
-    pub message: String,
+    /// An error's [`headline`]. Only its gist and a panic's location are compared.
+    message: String,
+    pub gist: Vec<String>,
 }
 
 impl Symptom {
-    pub fn of(fault: &Fault) -> Self {
-        let message =
-            if matches!(fault.class, Class::Error | Class::Crash) { gist(&fault.message) } else { String::new() };
-        Self { class: fault.class, tie: fault.tie, message }
+    fn new(class: Class, tie: Option<Tie>, message: &str) -> Self {
+        Self { class, tie, message: headline(message), gist: gist(message) }
     }
 
-    pub fn of_class(class: Class) -> Self {
-        Self { class, tie: None, message: String::new() }
+    pub fn of(fault: &Fault) -> Self {
+        let has_words = matches!(fault.class, Class::Error | Class::Crash);
+        Self::new(fault.class, fault.tie, if has_words { &fault.message } else { "" })
+    }
+
+    /// The symptom of the same failure, if it comes only at times. A crash or a hang keeps its class.
+    pub fn by_chance(&self) -> Self {
+        Self::new(if matches!(self.class, Class::Crash | Class::Timeout) { self.class } else { Class::Flaky }, None, "")
+    }
+
+    pub fn location(&self) -> Option<&str> {
+        panic_location(&self.message)
     }
 }
 
-/// The words of a message's first line, without what varies from case to case: numbers, lists, names and dtypes.
-pub(crate) fn gist(message: &str) -> String {
-    let (mut kept, mut depth, mut quoted) = (String::new(), 0usize, false);
-    for c in message.lines().next().unwrap_or_default().chars().take(600) {
-        match c {
-            '"' => quoted = !quoted,
-            '[' | '{' | '(' => depth += 1,
-            ']' | '}' | ')' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        kept.push(if depth == 0 && !quoted && (c.is_ascii_alphanumeric() || c == '_') { c } else { ' ' });
+impl PartialEq for Symptom {
+    fn eq(&self, other: &Self) -> bool {
+        (self.class, self.tie, &self.gist, self.location()) == (other.class, other.tie, &other.gist, other.location())
     }
-    let varies = |word: &str| {
-        word.len() < 2
-            || word.contains(|c: char| c.is_ascii_digit())
-            || ["float", "double", "half", "nan", "inf"].contains(&&*word.to_lowercase())
-    };
-    kept.split_whitespace().filter(|word| !varies(word)).take(12).collect::<Vec<_>>().join(" ")
 }
 
 /// A feature, and the values that it may have.
@@ -70,16 +66,6 @@ impl Condition {
             .get(self.feature)
             .or(self.feature.is_flag().then_some(0))
             .is_some_and(|value| self.values >> value & 1 == 1)
-    }
-
-    /// Whether some node meets it.
-    pub fn holds_in(&self, profile: &Profile) -> bool {
-        profile.iter().any(|(_, facts)| self.holds(facts))
-    }
-
-    /// Whether it says something of the code at fault. Many faults have a mode or a dtype in common.
-    pub fn is_trigger(&self) -> bool {
-        !self.is_incidental() && !matches!(self.feature, Feature::Mode | Feature::DType)
     }
 
     /// Whether it only gives a fault room to show, as a size or an absence does, and names no trigger.
@@ -220,11 +206,10 @@ impl Cause {
             .any(|(op, facts)| *op == self.op && self.conditions.iter().all(|condition| condition.holds(facts)))
     }
 
-    /// The cause without its incidental conditions, if it has others.
-    pub fn core(&self) -> Option<Cause> {
-        let conditions: Vec<Condition> =
-            self.conditions.iter().copied().filter(|condition| !condition.is_incidental()).collect();
-        (!conditions.is_empty()).then(|| Cause { conditions, ..self.clone() })
+    /// The signature without the numbers and names in its message, which differ from case to case.
+    pub fn token(&self) -> String {
+        let Symptom { class, tie, gist, .. } = &self.symptom;
+        Self { symptom: Symptom::new(*class, *tie, &gist.join(" ")), ..self.clone() }.to_string()
     }
 
     /// Whether any case that it covers can be expected to show the fault.
@@ -245,7 +230,7 @@ impl Cause {
 
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Symptom { class, tie, message } = &self.symptom;
+        let Symptom { class, tie, message, .. } = &self.symptom;
         write!(f, "{} {class}", self.op)?;
         tie.iter().try_for_each(|tie| write!(f, " ({tie})"))?;
         f.write_str(if self.stateful { AFTER } else { "" })?;
@@ -270,7 +255,7 @@ impl FromStr for Cause {
         let tie = words.get(2).map(|tie| tie.trim_matches(['(', ')']).parse()).transpose()?;
         Ok(Self {
             op: Op::named(op)?.name(),
-            symptom: Symptom { class: class.parse()?, tie, message: message.trim().to_owned() },
+            symptom: Symptom::new(class.parse()?, tie, message),
             stateful: head.ends_with(AFTER),
             conditions: conditions
                 .split(',')
@@ -310,13 +295,5 @@ mod tests {
         let cause: Cause = "Resize  VALUE when Antialias, unit_width".parse().unwrap();
         assert_eq!(cause.sentence(), "only when antialias is on and the output width is 1");
         assert!("resize value when antialais".parse::<Cause>().unwrap_err().contains("antialias"));
-    }
-
-    #[test]
-    fn a_gist_holds_no_shapes_or_values() {
-        assert_eq!(
-            gist("cannot add [2, 3] to f32 tensor \"x1\" of 7 elements\nline 2"),
-            "cannot add to tensor of elements"
-        );
     }
 }

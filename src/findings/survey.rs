@@ -1,7 +1,7 @@
 //! Ordinary cases of one op. A minimal case is a corner, and they show what holds away from it.
 
 use super::cause::{Profile, Symptom, profile};
-use super::examine::Examiner;
+use super::examiner::Examiner;
 use super::learn::Sample;
 use crate::generate::{Generator, Options};
 use crate::{Case, Class, Support};

@@ -1,13 +1,19 @@
 //! Faults that one run of one case does not always show.
 
 use super::cause::Symptom;
-use super::examine::{Diagnosis, Examiner};
-use crate::{Case, Class, Fault};
+use super::examiner::{Examiner, Failing};
+use super::{Cause, History};
+use crate::{Case, CaseFile, Class, Fault};
 
 /// A case is steady if it fails this often in a row.
 const STEADY: usize = 5;
 /// The runs over which a rate is measured.
 const REPEATS: usize = 200;
+/// How often to run a case that failed once, and never again.
+pub(super) const FAILED_ONCE: usize = 1000;
+
+/// A cause, the case that shows it, and what is wrong there.
+type Diagnosis = (Cause, CaseFile, Fault);
 
 /// How a failure comes back.
 pub(super) enum Recurrence {
@@ -31,17 +37,17 @@ impl Examiner<'_> {
     }
 
     /// Whether the case goes on failing on this instance. After a crash or a hang that is a fresh one.
-    pub fn repeats(&mut self, case: &Case, fault: &Fault) -> bool {
+    pub fn repeats(&mut self, (case, fault): &Failing) -> bool {
         let needed = if matches!(fault.class, Class::Crash | Class::Timeout) { 1 } else { STEADY };
         (0..needed).all(|_| self.shows(case, &Symptom::of(fault)))
     }
 
     /// Runs the case again on fresh instances. `history` gives the cases that ran before it.
-    pub fn recurrence(&mut self, case: &Case, fault: &Fault, history: &dyn Fn() -> Vec<Case>) -> Recurrence {
-        let symptom = Symptom::of(fault);
+    pub fn recurrence(&mut self, failing: &Failing, history: History) -> Recurrence {
+        let (case, symptom) = (&failing.0, Symptom::of(&failing.1));
         self.renew_budget();
         self.restart();
-        if self.repeats(case, fault) {
+        if self.repeats(failing) {
             return Recurrence::Always;
         }
         let (mut runs, mut failures) = (0, 0);
@@ -49,6 +55,7 @@ impl Examiner<'_> {
             (runs, failures) = (runs + 1, failures + usize::from(self.shows(case, &symptom)));
         }
         match failures {
+            _ if self.was_cut_short() => Recurrence::Never,
             0 => self.shortest_history(history(), case, &symptom).map_or(Recurrence::Never, Recurrence::After),
             // Its own first run is the earlier case.
             _ if failures == runs => Recurrence::After(vec![case.clone()]),
@@ -63,8 +70,9 @@ impl Examiner<'_> {
             this.fails_after(earlier, case).is_some_and(|fault| Symptom::of(&fault) == *symptom)
         };
         let lengths = std::iter::successors(Some(1), |&len| (len < earlier.len()).then_some(len * 8));
-        let recent =
-            lengths.map(|len| earlier.len().saturating_sub(len)).find(|&start| still(self, &earlier[start..]))?;
+        let recent = lengths
+            .map(|len| earlier.len().saturating_sub(len))
+            .find(|&start| !self.is_out_of_time() && still(self, &earlier[start..]))?;
         earlier.drain(..recent);
         let mut width = earlier.len().div_ceil(2);
         while earlier.len() > 1 && !self.is_spent() {
@@ -82,21 +90,23 @@ impl Examiner<'_> {
         Some(earlier)
     }
 
-    /// Shrinks a case that fails at this rate, and gives how often to run it to see the fault.
-    pub fn diagnose_flaky(&mut self, case: &Case, fault: &Fault, rate: f64) -> (Diagnosis, usize) {
+    /// Shrinks a case that fails at this rate.
+    pub fn by_chance(&mut self, failing: &Failing, rate: f64) -> Diagnosis {
         let tries = (4.0 / rate).ceil() as usize;
-        let (case, mut fault) =
-            self.minimize(case, fault, &[], |this, candidate| (0..tries).find_map(|_| this.check(candidate).fault()));
+        let fails = |this: &mut Self, case: &Case| {
+            (0..tries).find_map(|_| if this.is_out_of_time() { None } else { this.check(case).fault() })
+        };
+        let (case, fault) = self.minimize(failing, fails, |_, _| false);
         let runs = if matches!(fault.class, Class::Crash | Class::Timeout) { tries } else { REPEATS };
-        let failures = (0..runs).filter(|_| self.check(&case).fault().is_some()).count();
-        fault.message = format!("it failed in {failures} of {runs} runs\n{}", fault.message).trim().to_owned();
-        (Diagnosis::unsteady(case, fault), 5 * tries)
+        let failures = (0..runs).filter(|_| !self.is_out_of_time() && self.check(&case).fault().is_some()).count();
+        coming_and_going((case, fault), &format!("it failed in {failures} of {runs} runs"), 5 * tries)
     }
 
     /// Shrinks a case that fails after `earlier`. One earlier case shrinks along with it, as its twin.
-    pub fn diagnose_stateful(&mut self, case: &Case, fault: &Fault, mut earlier: Vec<Case>) -> (Diagnosis, Vec<Case>) {
+    pub fn by_state(&mut self, failing: &Failing, mut earlier: Vec<Case>) -> Diagnosis {
+        let (case, fault) = failing;
         let difference = if let [twin] = &earlier[..] { difference(case, twin) } else { None };
-        let (case, fault) = self.minimize(case, fault, &[], |this, candidate| {
+        let fails = |this: &mut Self, candidate: &Case| {
             let before = match &difference {
                 Some((position, attrs)) => {
                     let mut twin = candidate.clone();
@@ -113,25 +123,26 @@ impl Examiner<'_> {
                 earlier = before;
                 found
             })
-        });
-        let mut diagnosis = Diagnosis::by_structure(case, fault);
-        diagnosis.cause.stateful = true;
-        diagnosis.cause.conditions.clear();
-        (diagnosis, earlier)
+        };
+        let (case, fault) = self.minimize(failing, fails, |_, _| false);
+        let (cause, mut file) = (Cause { stateful: true, ..Cause::bare(&case, &fault) }, CaseFile::new(case));
+        file.before = earlier;
+        (cause, file, fault)
     }
 }
 
-impl Diagnosis {
-    /// The diagnosis of a fault that comes and goes. A crash or a hang keeps its class.
-    pub fn unsteady(case: Case, mut fault: Fault) -> Self {
-        if !matches!(fault.class, Class::Crash | Class::Timeout) {
-            (fault.class, fault.tie) = (Class::Flaky, None);
-        }
-        let mut diagnosis = Self::by_structure(case, fault);
-        diagnosis.cause.symptom = Symptom::of_class(diagnosis.fault.class);
-        diagnosis.cause.conditions.clear();
-        diagnosis
-    }
+/// The diagnosis of a failure that never came back.
+pub(super) fn once(failing: Failing) -> Diagnosis {
+    coming_and_going(failing, "it failed once, and not again on a fresh instance", FAILED_ONCE)
+}
+
+fn coming_and_going((case, mut fault): Failing, how_often: &str, repeat: usize) -> Diagnosis {
+    let cause = Cause { symptom: Symptom::of(&fault).by_chance(), ..Cause::bare(&case, &fault) };
+    (fault.class, fault.tie) = (cause.symptom.class, None);
+    fault.message = format!("{how_often}\n{}", fault.message).trim().to_owned();
+    let mut file = CaseFile::new(case);
+    file.repeat = repeat;
+    (cause, file, fault)
 }
 
 /// The node in which `twin` differs from `case`, and its attributes there, if the two are otherwise alike.
