@@ -42,7 +42,7 @@ pub use {half, ndarray};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::bound::Extreme;
-    pub use crate::formats::read_text;
+    pub use crate::formats::{kinds, read_bytes, read_npy, read_text};
     pub use crate::ops::lower::calls;
     pub use crate::ops::record::{About, Dice, Operand, Role, Takes};
     pub use crate::primitive::{Bits, Fold, Function, Kink, Operator, Order, Primitive, Relation, Stairs};

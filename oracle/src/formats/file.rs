@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::{CaseFile, Expect, json, read, write};
+use super::{CaseFile, Expect, Source, json, kinds, read, write};
 use crate::{Arithmetic, Case, Judge, MAX_BYTES};
 
 /// A file that cannot be used, and why.
@@ -24,11 +24,11 @@ impl BadFile {
     }
 }
 
-/// The text of a file as people save it: UTF-8 or UTF-16, with or without a byte order mark or a Markdown fence.
+/// The bytes of a file.
 ///
 /// # Errors
-/// If it cannot be read, is not text, or is over the limit of 1 GiB.
-pub fn read_text(path: &Path) -> Result<String, BadFile> {
+/// If it cannot be read, or is over the limit of 1 GiB.
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>, BadFile> {
     let too_large = || BadFile::new(path, "it is over the limit of 1 GiB");
     let file = std::fs::File::open(path).map_err(|error| BadFile::new(path, error))?;
     if file.metadata().is_ok_and(|metadata| metadata.len() > MAX_BYTES as u64) {
@@ -36,10 +36,26 @@ pub fn read_text(path: &Path) -> Result<String, BadFile> {
     }
     let mut bytes = Vec::new();
     file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|error| BadFile::new(path, error))?;
-    if bytes.len() > MAX_BYTES {
-        return Err(too_large());
-    }
-    json::decode(&bytes).map(|text| json::unfenced(&text).to_owned()).map_err(|cause| BadFile::new(path, cause))
+    if bytes.len() > MAX_BYTES { Err(too_large()) } else { Ok(bytes) }
+}
+
+/// The text of a file as people save it: UTF-8 or UTF-16, with or without a byte order mark or a Markdown fence.
+///
+/// # Errors
+/// If it cannot be read, is not text, or is over the limit of 1 GiB.
+pub fn read_text(path: &Path) -> Result<String, BadFile> {
+    let bytes = read_bytes(path)?;
+    let text = json::decode(&bytes).map_err(|cause| {
+        BadFile::new(path, kinds::by_content(&bytes).map_or(cause, |kind| format!("it is {kind}, not text")))
+    })?;
+    Ok(json::unfenced(&text).to_owned())
+}
+
+fn parse(text: &str, source: &mut Source) -> Result<CaseFile, String> {
+    let file = read::file(&json::quote_nonfinite(text.trim_start_matches('\u{feff}')), source)?;
+    let over_limit = |case: &Case| case.specs().err().filter(|invalid| invalid.over_limit);
+    let over = file.before.iter().chain([&file.case]).find_map(over_limit);
+    over.map_or(Ok(file), |over| Err(over.message))
 }
 
 impl CaseFile {
@@ -54,8 +70,19 @@ impl CaseFile {
     /// # Errors
     /// If the file is unreadable, malformed or over a limit.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, BadFile> {
-        let path = path.as_ref();
-        read_text(path)?.parse().map_err(|cause| BadFile::new(path, cause))
+        Self::read_with_warnings(path.as_ref()).map(|(file, _)| file)
+    }
+
+    /// The same, with what its writer should be told, such as the fields that were ignored.
+    #[doc(hidden)]
+    pub fn read_with_warnings(path: &Path) -> Result<(Self, Vec<String>), BadFile> {
+        let (bytes, mut source) = (read_bytes(path)?, Source::File { folder: path.parent(), warnings: Vec::new() });
+        let file =
+            json::decode(&bytes).and_then(|text| parse(json::unfenced(&text), &mut source)).map_err(|cause| {
+                let kind = kinds::other_than_case(path, &bytes);
+                BadFile::new(path, kind.map_or(cause, |kind| format!("it is {kind}, not a case file in JSON")))
+            })?;
+        Ok((file, if let Source::File { warnings, .. } = source { warnings } else { Vec::new() }))
     }
 }
 
@@ -63,10 +90,7 @@ impl std::str::FromStr for CaseFile {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let file = read::file(&json::quote_nonfinite(text.trim_start_matches('\u{feff}')))?;
-        let over_limit = |case: &Case| case.specs().err().filter(|invalid| invalid.over_limit);
-        let over = file.before.iter().chain([&file.case]).find_map(over_limit);
-        over.map_or(Ok(file), |over| Err(over.message))
+        parse(text, &mut Source::File { folder: None, warnings: Vec::new() })
     }
 }
 

@@ -72,26 +72,29 @@ impl<'a> Object<'a> {
         serde_json::from_str(text).map_err(|error| error.to_string())
     }
 
-    /// An object with these fields. Others are left for later versions, unless they look like a slip.
-    pub fn with_fields(text: &'a str, known: &[&str]) -> Result<Self, String> {
-        let object = Self::parse(text)?;
-        for (name, _) in object.0.iter().filter(|(name, _)| !known.iter().any(|known| known.eq_ignore_ascii_case(name)))
-        {
+    /// The names of its fields that are none of these.
+    pub fn unknown(&self, known: &[&str]) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(name, _)| &**name).filter(|name| !known.iter().any(|own| own.eq_ignore_ascii_case(name)))
+    }
+
+    /// Refuses a known field that is misspelt or given twice.
+    pub fn check_spelling(&self, known: &[&str]) -> Result<(), String> {
+        for name in self.unknown(known) {
             let name = excerpt(name).to_ascii_lowercase();
             let slip = |known: &&str| {
                 strsim::damerau_levenshtein(&name, known) <= known.len() / 3
                     || strsim::jaro_winkler(&name, known) > 0.85
             };
-            if let Some(meant) = nearest(&name, known).filter(slip) {
+            if let Some(meant) = nearest(&name, known).into_iter().chain(known.iter().copied()).find(slip) {
                 return Err(format!("unknown field {name:?}; the nearest known one is {meant:?}"));
             }
         }
         match known
             .iter()
-            .find(|&&known| object.0.iter().filter(|(name, _)| name.eq_ignore_ascii_case(known)).count() > 1)
+            .find(|&&known| self.0.iter().filter(|(name, _)| name.eq_ignore_ascii_case(known)).count() > 1)
         {
             Some(twice) => Err(format!("the field {twice:?} is given twice")),
-            None => Ok(object),
+            None => Ok(()),
         }
     }
 

@@ -1,11 +1,12 @@
 //! Tensors in JSON.
 
 use super::json::Object;
+use super::{Source, read_bytes, read_npy};
 use crate::tensor::Budget;
 use crate::tensor::elements;
 use crate::tensor::names::excerpt;
 use crate::tensor::text::nonfinite;
-use crate::{DType, Element, Tensor, with_element};
+use crate::{DType, Element, MAX_RANK, Tensor, with_element};
 
 fn number(token: &str) -> Result<f64, String> {
     let value = match token {
@@ -27,34 +28,121 @@ fn element<T: Element>(token: &str) -> Result<T, String> {
     }
 }
 
-/// Reads `shape` and `data`. With no dtype, the data are f64, or i64 if that keeps more of their digits.
-///
-/// `payload` holds the elements, little-endian, of tensors that have no `data`.
-pub(crate) fn read(
-    object: &Object,
-    dtype: Option<DType>,
-    budget: &mut Budget,
-    payload: &mut Option<&[u8]>,
-) -> Result<Tensor, String> {
+fn stated_shape(object: &Object) -> Result<Option<Vec<usize>>, String> {
     let length = |len: f64| {
         (len >= 0.0 && len.fract() == 0.0)
             .then_some(len as usize)
             .ok_or_else(|| format!("shape holds {len}, which is no length"))
     };
-    let shape: Vec<usize> = object.required::<Vec<f64>>("shape")?.into_iter().map(length).collect::<Result<_, _>>()?;
-    budget.spend(&shape).map_err(|over| over.message)?;
-    if let (None, Some(bytes), Some(dtype)) = (object.raw("data"), payload.as_mut(), dtype) {
-        let own = bytes.split_off(..elements(&shape) * dtype.size());
-        return own
-            .and_then(|own| Tensor::from_le_bytes(dtype, &shape, own))
-            .ok_or_else(|| "the payload ends inside this tensor".into());
+    object.optional::<Vec<f64>>("shape")?.map(|shape| shape.into_iter().map(length).collect()).transpose()
+}
+
+/// What stands between two commas of nested lists, without its brackets.
+fn unbracketed(piece: &str) -> &str {
+    piece
+        .trim_start_matches(|c: char| c == '[' || c.is_whitespace())
+        .trim_end_matches(|c: char| c == ']' || c.is_whitespace())
+}
+
+/// The shape of nested lists. A bare number has rank 0.
+fn nested_shape(data: &str) -> Result<Vec<usize>, String> {
+    let ragged = || "data holds lists of different lengths".to_owned();
+    let (mut shape, mut open, mut rank) = ([None; MAX_RANK], Vec::<usize>::new(), None);
+    for piece in data.split(',') {
+        for _ in piece.matches('[') {
+            open.last_mut().into_iter().for_each(|count| *count += 1);
+            open.push(0);
+        }
+        if open.len() > MAX_RANK {
+            return Err(format!("the rank of data is over the limit of {MAX_RANK}"));
+        }
+        let is_value = !unbracketed(piece).is_empty();
+        open.last_mut().into_iter().for_each(|count| *count += usize::from(is_value));
+        if *rank.get_or_insert(open.len()) != open.len() {
+            return Err(ragged());
+        }
+        for _ in piece.matches(']') {
+            let count = open.pop().ok_or_else(ragged)?;
+            if *shape[open.len()].get_or_insert(count) != count {
+                return Err(ragged());
+            }
+        }
     }
-    let list = object.raw("data").ok_or("the field \"data\" is missing")?;
-    let list = list.strip_prefix('[').and_then(|list| list.strip_suffix(']')).ok_or("data must be a list")?.trim();
-    let tokens = || list.split(',').map(str::trim).filter(|_| !list.is_empty());
-    if tokens().count() != elements(&shape) {
+    Ok(shape.into_iter().flatten().collect())
+}
+
+/// The path that stands in place of the data, if one does.
+pub(super) fn array_path(object: &Object) -> Option<String> {
+    let text: String = serde_json::from_str(object.raw("data").filter(|data| data.starts_with('"'))?).ok()?;
+    nonfinite(&text).is_none().then_some(text)
+}
+
+fn array(path: &str, dtype: Option<DType>, folder: Option<&std::path::Path>) -> Result<Tensor, String> {
+    let path = folder.ok_or("data is a path, which only a case in a file of its own can have")?.join(path);
+    // A device or a pipe might never end.
+    if path.exists() && !path.is_file() {
+        return Err(format!("{}: it is no plain file", path.display()));
+    }
+    let bytes = read_bytes(&path).map_err(|bad| format!("data must be a list or the path of an .npy file: {bad}"))?;
+    read_npy(&bytes, dtype).map_err(|cause| format!("{}: {cause}", path.display()))
+}
+
+/// Reads `shape` and `data`. With no dtype, digits are f64, or i64 if that keeps more of them.
+pub(crate) fn read(
+    object: &Object,
+    dtype: Option<DType>,
+    budget: &mut Budget,
+    source: &mut Source,
+) -> Result<Tensor, String> {
+    let (stated, data) = (stated_shape(object)?, object.raw("data"));
+    // A flat list fills any shape, and data with a shape of its own must have the stated one.
+    let mut settle = |own: Option<&[usize]>| {
+        let shape = match (&stated, own) {
+            (Some(stated), Some(own)) if own.len() > 1 && own != stated => {
+                return Err(format!("shape is {stated:?}, but data has shape {own:?}"));
+            }
+            _ => stated.as_deref().or(own).ok_or("the field \"shape\" is missing")?,
+        };
+        budget.spend(shape).map(|()| shape.to_vec()).map_err(|over| over.message)
+    };
+    match (source, data, dtype) {
+        (Source::Message { payload: Some(bytes) }, None, Some(dtype)) => {
+            let shape = settle(None)?;
+            let own = bytes.split_off(..elements(&shape) * dtype.size());
+            own.and_then(|own| Tensor::from_le_bytes(dtype, &shape, own))
+                .ok_or_else(|| "the payload ends inside this tensor".into())
+        }
+        (_, None, _) => Err("the field \"data\" is missing".into()),
+        (Source::Message { .. }, Some(data), _) => {
+            let shape = settle(None)?;
+            let list = data.strip_prefix('[').and_then(|list| list.strip_suffix(']')).ok_or("data must be a list")?;
+            from_digits(&shape, dtype, || list.split(',').map(str::trim).filter(|token| !token.is_empty()))
+        }
+        (Source::File { folder, .. }, Some(data), _) => match array_path(object) {
+            Some(path) => {
+                let array = array(&path, dtype, *folder)?;
+                let shape = settle(Some(array.shape()))?;
+                if elements(&shape) != array.len() {
+                    return Err(format!("shape is {shape:?}, but data has shape {:?}", array.shape()));
+                }
+                Ok(array.take(&shape, &(0..array.len()).collect::<Vec<_>>()))
+            }
+            None => {
+                let shape = settle(Some(&nested_shape(data)?))?;
+                from_digits(&shape, dtype, || data.split(',').map(unbracketed).filter(|token| !token.is_empty()))
+            }
+        },
+    }
+}
+
+fn from_digits<'a, I: Iterator<Item = &'a str>>(
+    shape: &[usize],
+    dtype: Option<DType>,
+    tokens: impl Fn() -> I,
+) -> Result<Tensor, String> {
+    if tokens().count() != elements(shape) {
         tokens().take(1).try_for_each(|token| number(token).map(drop))?;
-        return Err(format!("shape {shape:?} needs {} values, but data has {}", elements(&shape), tokens().count()));
+        return Err(format!("shape {shape:?} needs {} values, but data has {}", elements(shape), tokens().count()));
     }
     let long_integer = |token: &str| token.len() > 15 && token.parse::<i64>().is_ok();
     let all_integers = || tokens().any(long_integer) && tokens().all(|token| token.parse::<i64>().is_ok());
@@ -70,12 +158,12 @@ pub(crate) fn read(
                 })
             };
             Ok(Tensor::new(
-                &shape,
+                shape,
                 tokens().map(|token| token.parse().or_else(|_| in_range(token))).collect::<Result<Vec<i64>, _>>()?,
             ))
         }
         dtype => {
-            with_element!(dtype, T => Ok(Tensor::new(&shape, tokens().map(element::<T>).collect::<Result<_, _>>()?)))
+            with_element!(dtype, T => Ok(Tensor::new(shape, tokens().map(element::<T>).collect::<Result<_, _>>()?)))
         }
     }
 }

@@ -5,7 +5,7 @@ use std::io::BufRead;
 use super::frame::{self, Limit, Log, ReadError};
 use crate::formats::json::{Object, quote_nonfinite};
 use crate::formats::tensors::{Elements, push};
-use crate::formats::{read, write};
+use crate::formats::{Source, read, write};
 use crate::standalone::TestPlan;
 use crate::tensor::names::excerpt;
 use crate::{Answer, Case, DType, Failure, MAX_BYTES, Spec, VERSION};
@@ -56,7 +56,8 @@ pub(super) fn read_request(input: &mut impl BufRead) -> Result<Request, ReadErro
         return Ok(Request::Test(plan));
     }
     let payload = frame::payload(input, &object, &limit)?;
-    let case = read::graph(&object, payload.as_deref()).map_err(ReadError::Malformed)?;
+    let case = read::graph(&object, &mut Source::Message { payload: payload.as_deref() });
+    let case = case.map_err(ReadError::Malformed)?;
     Ok(Request::Run(case, if payload.is_some() { Framing::Binary } else { Framing::Line }))
 }
 
@@ -109,7 +110,8 @@ pub fn read_answer(input: &mut impl BufRead, case: &Case, log: Log) -> Result<Re
     }
     // With a payload, the mistake may be in its length.
     let mistake = if payload.is_some() { ReadError::Nonsense } else { ReadError::Malformed };
-    read::answer(&object, case, payload.as_deref()).map(|answer| Ok(typed(answer, case, &object))).map_err(mistake)
+    let answer = read::answer(&object, case, &mut Source::Message { payload: payload.as_deref() });
+    answer.map(|answer| Ok(typed(answer, case, &object))).map_err(mistake)
 }
 
 /// Outputs in digits take the float dtypes that are stated beside them, so that a wrong one shows.

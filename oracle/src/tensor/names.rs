@@ -66,22 +66,31 @@ macro_rules! keywords {
 }
 pub(crate) use keywords;
 
-/// The position of `text` among `known`, in any letter case, or an error with the nearest name.
+/// The position of `text` among `known`, in any letter case, or an error with a name that is close, if one is.
 pub fn find(what: &str, text: &str, known: &[&str]) -> Result<usize, String> {
+    const MOST_LISTED: usize = 20;
     let wanted = text.trim();
     known.iter().position(|name| name.eq_ignore_ascii_case(wanted)).ok_or_else(|| {
         let shown = excerpt(text);
-        match nearest(&shown, known) {
-            Some(name) => format!("unknown {what} {shown:?}; the nearest known one is {name:?}"),
-            None => format!("unknown {what} {shown:?}; there is none here"),
-        }
+        let help = match (nearest(&shown, known), known.len()) {
+            (Some(name), _) => format!("; the nearest known one is {name:?}"),
+            (None, 0) => "; there is none here".into(),
+            (None, ..=MOST_LISTED) => format!("; the known ones are {}", known.join(", ")),
+            (None, _) => String::new(),
+        };
+        format!("unknown {what} {shown:?}{help}")
     })
 }
 
+/// The name that `text` most looks like a slip for, if it looks like one at all.
 pub(crate) fn nearest<'a>(text: &str, known: &[&'a str]) -> Option<&'a str> {
     let text = excerpt(text).to_ascii_lowercase();
+    let is_close = |name: &&str| {
+        let edits = strsim::damerau_levenshtein(&text, &excerpt(name));
+        edits <= text.len().max(name.len()) / 4 || strsim::jaro_winkler(&text, name) > 0.88
+    };
     let likeness = |name: &str| strsim::jaro_winkler(&text, name) + strsim::normalized_damerau_levenshtein(&text, name);
-    known.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    known.iter().copied().filter(is_close).max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }
 
 /// The start of a text that may be of any length, for a message.
