@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::campaign::{NOT_CASES, case_files};
 use crate::files::write_atomically;
+use crate::stored::{NOT_CASES, find_all};
 use crate::{CaseFile, Error};
 
 pub(crate) struct Corpus {
@@ -14,8 +14,9 @@ pub(crate) struct Corpus {
 impl Corpus {
     /// The folder need not exist yet. A bad file in it is left for `replay` to name.
     pub fn open(folder: &Path) -> Result<Self, Error> {
-        let paths = if folder.is_dir() { case_files(&[folder.to_owned()])? } else { Vec::new() };
-        let cases = paths.into_iter().filter_map(|path| CaseFile::read(&path).ok().map(|file| (path, file))).collect();
+        let stored = if folder.is_dir() { find_all(&[folder.to_owned()])? } else { Vec::new() };
+        let cases =
+            stored.into_iter().filter_map(|each| each.read_quietly().ok().map(|(file, _)| (each.path, file))).collect();
         Ok(Self { folder: folder.to_owned(), cases })
     }
 

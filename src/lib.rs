@@ -12,6 +12,9 @@ pub mod generate;
 #[cfg(feature = "proptest")]
 pub mod strategy;
 
+// Opening stored ones.
+mod stored;
+
 // Talking to other processes.
 pub mod worker;
 

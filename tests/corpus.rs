@@ -46,15 +46,9 @@ fn main() {
     let trial = |path: PathBuf| {
         Trial::test(path.strip_prefix(&corpus).unwrap().with_extension("").to_string_lossy(), move || replay(path))
     };
+    #[cfg_attr(not(feature = "wgpu"), expect(unused_mut))]
     let mut trials: Vec<Trial> = cases(&corpus).into_iter().map(trial).collect();
-    // The ONNX project's node tests are not ours to ship. Without them, this test shows as skipped.
-    let onnx = root.join("../shared/cases/onnx");
-    let missing = !onnx.is_dir();
     #[cfg(feature = "wgpu")]
-    {
-        let folders: Vec<PathBuf> = [corpus, onnx.clone()].into_iter().filter(|folder| folder.is_dir()).collect();
-        trials.push(Trial::test("wgpu", move || replay_on_wgpu(&folders)).with_ignored_flag(gpu::is_skipped()));
-    }
-    trials.push(Trial::test("onnx-node-tests", move || replay(onnx)).with_ignored_flag(missing));
+    trials.push(Trial::test("wgpu", move || replay_on_wgpu(&[corpus])).with_ignored_flag(gpu::is_skipped()));
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

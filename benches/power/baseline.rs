@@ -1,7 +1,5 @@
 //! What users do today: fixed cases, or uniform random ones, under a fixed tolerance.
 
-use std::path::Path;
-
 use fastrand::Rng;
 use opdiff::{Answer, Arithmetic, Backend, Case, CaseFile, Expect, Failure, Family, Judge, Tensor};
 use opdiff_planted::Planted;
@@ -44,9 +42,9 @@ impl Tolerance {
 pub struct Suite(Vec<(Case, Answer)>);
 
 impl Suite {
-    /// ONNX's node tests, if they lie beside the repository.
+    /// ONNX's node tests, if `OPDIFF_NODE_TESTS` names a folder of them as case files.
     pub fn onnx() -> Option<Self> {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/cases/onnx");
+        let folder = std::env::var_os("OPDIFF_NODE_TESTS")?;
         let mut paths: Vec<_> = std::fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path()).collect();
         paths.sort();
         let cases = paths.iter().flat_map(CaseFile::read).filter_map(|file| match file.expect {

@@ -95,7 +95,7 @@ pub fn report(faults: &[&'static Planted], settings: &Settings) -> bool {
     for (at, way) in ["ONNX's node tests", "uniform, PyTorch's tolerance", "uniform, burn's 0.5%"].iter().enumerate() {
         let tried: Vec<bool> = baselines.iter().filter_map(|found| found[at]).collect();
         match tried.iter().filter(|&&found| found).count() {
-            _ if at == 0 && onnx.is_none() => println!("{way}: skipped, ../shared/cases/onnx is missing"),
+            _ if at == 0 && onnx.is_none() => println!("{way}: skipped, OPDIFF_NODE_TESTS names no folder"),
             found => println!("{way}: {found} of {} found", tried.len()),
         }
     }

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 pub(crate) use ledger::Ledger;
 #[cfg(feature = "cli")]
-pub(crate) use replay::{NOT_CASES, case_files, load_case, replay};
+pub(crate) use replay::replay;
 
 use crate::generate::Options;
 use crate::report::Folder;

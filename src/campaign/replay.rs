@@ -1,7 +1,7 @@
 //! Checking stored cases.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
@@ -9,86 +9,12 @@ use super::{Campaign, Event, Ledger};
 use crate::findings::{Pending, profile};
 use crate::implementation::Instance;
 use crate::report::{Outcome, Replayed};
-use crate::{Arithmetic, BadFile, CaseFile, Error, Expect, Judge, Report, Verdict};
-
-/// What opdiff writes beside the cases in an output folder.
-pub(crate) const NOT_CASES: [&str; 4] = ["report.json", "finding.json", "bounds.json", "runs"];
-
-/// The named files, and the `.json` files in the named folders, in order.
-#[cfg(feature = "cli")]
-pub(crate) fn case_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, BadFile> {
-    Search::of(paths).into_iter().collect()
-}
-
-#[derive(Default)]
-struct Search {
-    found: Vec<Result<PathBuf, BadFile>>,
-    /// Links may lead to one folder twice, or in a circle.
-    entered: BTreeSet<PathBuf>,
-}
-
-impl Search {
-    /// The case files, and what could not be searched for them.
-    fn of(paths: &[PathBuf]) -> Vec<Result<PathBuf, BadFile>> {
-        let mut search = Self::default();
-        for path in paths {
-            search.entered.clear();
-            if path.is_dir() { search.enter(path) } else { search.found.push(Ok(path.clone())) }
-        }
-        search.found
-    }
-
-    fn enter(&mut self, folder: &Path) {
-        if !self.entered.insert(folder.canonicalize().unwrap_or_else(|_| folder.to_owned())) {
-            return;
-        }
-        let entries = std::fs::read_dir(folder).and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
-        let paths: BTreeSet<PathBuf> = match entries {
-            Ok(paths) => paths,
-            Err(error) => return self.found.push(Err(BadFile::new(folder, error))),
-        };
-        let is_output = folder.join("findings").is_dir()
-            || folder.join("case.json").is_file()
-            || folder.join("report.json").is_file();
-        for path in paths {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            if name.starts_with('.') || (is_output && NOT_CASES.contains(&&*name)) {
-                continue;
-            }
-            if path.is_dir() {
-                self.enter(&path);
-            } else if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
-                self.found.push(Ok(path));
-            } else if !path.exists() && path.extension().is_none() {
-                // It may have been a folder of cases, which must not go unchecked in silence.
-                self.found.push(Err(BadFile::new(path, "it is a link that leads nowhere")));
-            }
-        }
-    }
-}
-
-/// Reads a case, and holds the reference against what the file expects.
-pub(crate) fn load_case(path: &Path) -> Result<CaseFile, BadFile> {
-    let file = CaseFile::read(path)?;
-    let judge = Judge::new(&file.case, &Arithmetic::default());
-    let problem = match (&file.expect, judge.invalid()) {
-        (Some(Expect::Invalid), None) => Some("it expects \"invalid\", but the reference accepts the case".to_owned()),
-        (Some(Expect::Invalid), Some(_)) => None,
-        (_, Some(invalid)) => {
-            Some(format!("the case is invalid: {invalid}. If that is meant, add \"expect\": \"invalid\""))
-        }
-        (Some(Expect::Answer(stored)), None) => {
-            judge.reproduces(stored).err().map(|fault| format!("the reference does not reproduce \"expect\": {fault}"))
-        }
-        _ => None,
-    };
-    problem.map_or(Ok(file), |cause| Err(BadFile::new(path, cause)))
-}
+use crate::{BadFile, CaseFile, Error, Report, Verdict};
 
 #[cfg(feature = "cli")]
 impl Campaign {
     /// Checks the cases that a fuzz target for these options makes of `bytes`, which `path` holds.
-    pub(crate) fn replay_bytes(&self, path: &Path, bytes: &[u8]) -> Result<Report, Error> {
+    pub(crate) fn replay_bytes(&self, path: &std::path::Path, bytes: &[u8]) -> Result<Report, Error> {
         let (started, instances, mut files) = (Instant::now(), self.start()?, Vec::new());
         for crate::Info { name, support, .. } in instances.iter().map(|instance| &instance.info) {
             let generator = crate::generate::Generator::new(support, &self.options)
@@ -102,8 +28,8 @@ impl Campaign {
 /// The report on the files that can be used, and the others. The report has those as problems too.
 pub(crate) fn replay(campaign: &Campaign, paths: &[PathBuf]) -> Result<(Report, Vec<BadFile>), Error> {
     let (started, mut good, mut files, mut bad_files) = (Instant::now(), Vec::new(), Vec::new(), Vec::new());
-    for found in Search::of(paths) {
-        match found.and_then(|path| Ok((load_case(&path)?, path))) {
+    for found in crate::stored::search(paths) {
+        match found.and_then(|stored| Ok((stored.load()?, stored.path))) {
             Ok((file, path)) => {
                 files.push(file);
                 good.push(path);
@@ -112,7 +38,7 @@ pub(crate) fn replay(campaign: &Campaign, paths: &[PathBuf]) -> Result<(Report, 
         }
     }
     match (files.is_empty(), &bad_files[..]) {
-        (true, []) => Err(Error::CouldNotRun("there is no case file (*.json) to replay".into())),
+        (true, []) => Err(Error::CouldNotRun("there is no case file (*.json) and no ONNX test to replay".into())),
         (true, [only]) => Err(only.clone().into()),
         _ => Ok((check_all(campaign, campaign.start()?, &good, &files, &bad_files, started)?, bad_files)),
     }

@@ -107,9 +107,10 @@ pub(super) struct Run {
 #[command(after_help = "\
 Examples:
   opdiff replay corpus --impl candle --junit junit.xml
+  opdiff replay model.onnx inputs.npz --impl onnxruntime
   opdiff replay case.json --worker 'python my_worker.py'")]
 pub(super) struct Replay {
-    /// Case files, or folders to search for them
+    /// Case files, ONNX models each followed by its arrays, or folders to search
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// A folder for findings and reports [default: nothing is stored]

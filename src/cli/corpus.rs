@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use super::accept::findings_named;
 use super::targets::Targets;
 use super::{Status, output};
-use crate::campaign::load_case;
 use crate::corpus::Corpus;
 use crate::generate::Options;
 use crate::report::Folder;
 use crate::report::escape::plain;
+use crate::stored::{StoredCase, find_all, groups};
 use crate::{BadFile, CaseFile, Error, Family, Finding, Known};
 
 /// Far more than the generator reads of a fuzzer's input.
@@ -31,7 +31,8 @@ Examples:
 
 An artifact is bytes for the generator. It needs the implementation that was fuzzed, and is shrunk on it.")]
 pub(super) struct Add {
-    /// A finding's folder or signature, a case file, or a libFuzzer artifact
+    /// A finding's folder or signature, a case file, an ONNX test, a model followed by its arrays, or a libFuzzer
+    /// artifact
     #[arg(value_name = "SOURCE", required_unless_present = "all")]
     sources: Vec<PathBuf>,
     /// Add every finding of the last run, accepted ones included
@@ -65,11 +66,17 @@ fn folder_name(path: &Path) -> Option<String> {
 }
 
 /// A stored case, with the reference's answer if it has none.
-fn stored(path: &Path) -> Result<Named, BadFile> {
-    let mut file = load_case(path)?;
+fn named(stored: StoredCase) -> Result<Named, BadFile> {
+    let (mut file, path) = (stored.load()?, &stored.path);
     file.expect = file.expect.or_else(|| CaseFile::with_expectation(file.case.clone()).expect);
-    let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    Ok((folder_name(path).filter(|_| path.with_file_name("finding.json").is_file()).unwrap_or(stem), file))
+    Ok((folder_name(path).filter(|_| path.with_file_name("finding.json").is_file()).unwrap_or(stored.name()), file))
+}
+
+fn stored(paths: &[PathBuf]) -> Result<Vec<Named>, Error> {
+    match find_all(paths)?.into_iter().map(named).collect::<Result<Vec<_>, _>>()? {
+        cases if cases.is_empty() => Err(BadFile::new(&paths[0], "it holds no case file and no ONNX test").into()),
+        cases => Ok(cases),
+    }
 }
 
 impl Command {
@@ -83,8 +90,8 @@ impl Add {
     fn execute(self) -> Result<Status, Error> {
         // All are read before any is stored, so that a bad one leaves the corpus as it was.
         let mut cases = if self.all { cases_of(Folder(self.out.clone()).last_run()?.findings) } else { Vec::new() };
-        for source in &self.sources {
-            cases.extend(self.read(source)?);
+        for group in groups(&self.sources) {
+            cases.extend(self.read(group)?);
         }
         if cases.is_empty() {
             output::note("the last run has no finding, so there is nothing to add");
@@ -101,16 +108,18 @@ impl Add {
         Ok(Status::Clean)
     }
 
-    fn read(&self, source: &Path) -> Result<Vec<Named>, Error> {
+    fn read(&self, group: &[PathBuf]) -> Result<Vec<Named>, Error> {
+        let source = &group[0];
         let is_json = source.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-        if source.is_dir() {
-            Ok(vec![stored(&source.join("case.json"))?])
-        } else if !source.exists() && !is_json {
+        let has_known_kind = is_json || crate::internal::kinds::by_name(source).is_some();
+        if source.join("case.json").is_file() {
+            stored(&[source.join("case.json")])
+        } else if !source.exists() && !has_known_kind {
             findings_named(&source.to_string_lossy(), &self.out).map(cases_of)
         } else if source.exists() && source.with_file_name("finding.json").is_file() {
-            Ok(vec![stored(&source.with_file_name("case.json"))?])
-        } else if is_json || CaseFile::read(source).is_ok() {
-            Ok(vec![stored(source)?])
+            stored(&[source.with_file_name("case.json")])
+        } else if source.is_dir() || has_known_kind || CaseFile::read(source).is_ok() {
+            stored(group)
         } else {
             self.artifact(source)
         }

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use super::targets::Targets;
 use super::{Status, output};
-use crate::campaign::case_files;
-use crate::{Arithmetic, BadFile, CaseFile, Error, Judge};
+use crate::stored::{find_all, find_one};
+use crate::{Arithmetic, BadFile, Error, Judge};
 
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Example:\n  opdiff eval case.json")]
 pub(super) struct Eval {
-    /// Case files, or folders to search for them
+    /// Case files, ONNX models each followed by its arrays, or folders to search
     #[arg(required = true, value_name = "CASE")]
     paths: Vec<PathBuf>,
 }
@@ -19,8 +19,8 @@ impl Eval {
     /// A bad file still gets its line, so that lines and cases stay in step.
     pub fn execute(self) -> Result<Status, Error> {
         let mut status = Status::Clean;
-        for path in case_files(&self.paths)? {
-            output::print(match CaseFile::read(path) {
+        for stored in find_all(&self.paths)? {
+            output::print(match stored.read() {
                 Ok(file) => Judge::new(&file.case, &Arithmetic::default()).to_json(),
                 Err(bad) => {
                     output::error(&bad);
@@ -69,9 +69,9 @@ impl Shrink {
     after_help = "Examples:\n  opdiff explain case.json --index 0,0,1,2\n  opdiff explain case.json --grad x --index 3"
 )]
 pub(super) struct Explain {
-    /// The case file
-    #[arg(value_name = "CASE")]
-    path: PathBuf,
+    /// A case file, an ONNX test, or a model followed by its arrays
+    #[arg(required = true, value_name = "CASE")]
+    paths: Vec<PathBuf>,
     /// The element's index [default: the first element]
     #[arg(long, value_name = "I,J,…", value_delimiter = ',')]
     index: Option<Vec<usize>>,
@@ -85,8 +85,9 @@ pub(super) struct Explain {
 
 impl Explain {
     pub fn execute(self) -> Result<Status, Error> {
-        let case = CaseFile::read(&self.path)?.case;
-        let specs = case.specs().map_err(|invalid| BadFile::new(&self.path, invalid))?;
+        let stored = find_one(&self.paths)?;
+        let case = stored.read()?.case;
+        let specs = case.specs().map_err(|invalid| BadFile::new(&stored.path, invalid))?;
         let named =
             (0..specs.len()).find(|&value| Some(case.name(value)) == self.grad.as_deref().or(self.node.as_deref()));
         let index = self.index.unwrap_or_else(|| vec![0; specs[named.unwrap_or(specs.len() - 1)].rank()]);
@@ -95,7 +96,7 @@ impl Explain {
             Some(node) => judge.explain_node(node, &index),
             None => judge.explain(self.grad.as_deref(), &index),
         };
-        let lines = lines.map_err(|cause| BadFile::new(&self.path, cause))?;
+        let lines = lines.map_err(|cause| BadFile::new(&stored.path, cause))?;
         output::print(format_args!("{case}\n\n{}", lines.join("\n"))).map(|()| Status::Clean)
     }
 }

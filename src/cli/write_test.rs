@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use super::targets::Targets;
 use super::{Status, output};
-use crate::campaign::case_files;
 use crate::implementation::Instance;
 use crate::report::Folder;
-use crate::{CaseFile, Error, Failure, Verdict, native};
+use crate::stored::find_all;
+use crate::{Error, Failure, Verdict, native};
 
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Each test gets a folder that is named after its case, and its path is printed.\n\n\
@@ -34,22 +34,22 @@ impl WriteTest {
             return Err(Error::CouldNotRun(format!("{} writes no tests", instance.info.name)));
         }
         let (out, mut taken, mut status) = (Folder(self.out), BTreeSet::new(), Status::Clean);
-        for path in case_files(&self.paths)? {
-            let file = CaseFile::read(&path)?;
+        for stored in find_all(&self.paths)? {
+            let file = stored.read()?;
             let files = match instance.check(&file.case) {
                 Verdict::Unsupported(why) => Err(Failure::Unsupported(why)),
                 verdict => native::write(&mut instance, &file, verdict.fault().as_ref()),
             };
             match files {
                 Ok(files) => {
-                    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-                    let mut names = (1..).map(|n| if n == 1 { stem.to_string() } else { format!("{stem}-{n}") });
+                    let stem = stored.name();
+                    let mut names = (1..).map(|n| if n == 1 { stem.clone() } else { format!("{stem}-{n}") });
                     let folder = out.0.join(names.find(|name| taken.insert(name.clone())).unwrap_or_default());
                     output::print(folder.join(native::store(&out, &folder, &files)?).display())?;
                 }
                 Err(failure) => {
                     let cause = crate::internal::printable(&failure.to_string());
-                    output::note(format_args!("{} gets no test: {cause}", path.display()));
+                    output::note(format_args!("{} gets no test: {cause}", stored.path.display()));
                     if !matches!(failure, Failure::Unsupported(_)) {
                         status = Status::CouldNotRun;
                     }
