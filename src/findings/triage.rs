@@ -50,7 +50,8 @@ impl Triage {
             match if is_checked(entry.signature.op) { witness.rerun(instance) } else { Rerun::Unknown } {
                 Rerun::Passes => triage.lapsed.push(entry.label()),
                 Rerun::Unknown => triage.findings.push(finding),
-                Rerun::Fails(fault, observed) => {
+                Rerun::Fails(failure) => {
+                    let (fault, observed) = *failure;
                     let has_changed = witness.differs_from(&fault, &observed);
                     // A panic may have moved to another line since.
                     if has_changed || (finding.is_steady() && Symptom::of(&fault) != Symptom::of(&witness.fault)) {

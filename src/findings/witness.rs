@@ -103,7 +103,7 @@ pub(super) struct Witness {
 pub(super) enum Rerun {
     Passes,
     /// It fails so, and this was observed.
-    Fails(Fault, Observed),
+    Fails(Box<(Fault, Observed)>),
     /// The run says nothing: the case is not taken, or it only ever failed once.
     Unknown,
 }
@@ -129,7 +129,7 @@ impl Witness {
             (Verdict::Pass(_), _) => Rerun::Passes,
             (Verdict::Fail(fault), outcome) => {
                 let observed = observed(instance, &self.case, &fault, outcome.ok());
-                Rerun::Fails(fault, observed)
+                Rerun::Fails(Box::new((fault, observed)))
             }
             _ => Rerun::Unknown,
         }
@@ -162,7 +162,7 @@ fn observed(instance: &mut Instance, file: &CaseFile, fault: &Fault, answer: Opt
     let answer = answer.map(|answer| tensors(case, answer)).unwrap_or_default();
     let mut again = || instance.run_batch(&[case]).remove(0).map(|again| tensors(case, again)).unwrap_or_default();
     let is_steady = file.repeat <= 1 && file.before.is_empty();
-    let varies = !answer.is_empty() && !(is_steady && is_same_answer(case, &arithmetic, &answer, &again()));
+    let varies = !(answer.is_empty() || (is_steady && is_same_answer(case, &arithmetic, &answer, &again())));
     let by = format!("opdiff {} on {OS} {ARCH}", env!("CARGO_PKG_VERSION"));
     Observed { by, arithmetic, gradient_of, answer, varies, actual: None }
 }
@@ -202,7 +202,8 @@ impl Finding {
     pub(crate) fn replayed_on(&self, instance: &mut Instance) -> Option<Option<Finding>> {
         match Witness::of(self).rerun(instance) {
             Rerun::Passes => Some(None),
-            Rerun::Fails(fault, observed) => {
+            Rerun::Fails(failure) => {
+                let (fault, observed) = *failure;
                 let mut again = self.clone();
                 (again.version, again.fault, again.observed) = (instance.info.version.clone(), fault, Some(observed));
                 Some(Some(again))

@@ -67,11 +67,14 @@ fn an_entry_lapses_with_its_witness_and_then_covers_nothing() {
 
 #[test]
 fn a_rare_fault_is_found_inside_the_conditions_of_an_accepted_one() {
-    // Most data holds a negative value, and a NaN among those is wrong twice.
-    let known = accept_all(&Place::new(), &planted(&["max-pool-starts-at-zero"]).seed(1).cases(300).run().unwrap());
-    let both = planted(&["max-pool-starts-at-zero", "max-pool-skips-nan"]);
-    let report = both.known(known).seed(2).cases(3000).run().unwrap();
-    assert!(report.new_findings().any(|finding| finding.class == Class::Nonfinite), "{report}");
+    // The first fault takes every large case, and the second is seldom met in a small one.
+    let mut options = opdiff::generate::Options::default();
+    options.ops = vec!["broadcast".into()];
+    let run = |faults, seed, known| planted(faults).options(options.clone()).known(known).seed(seed).cases(2000).run();
+    let known = accept_all(&Place::new(), &run(&["add-vector-tail"], 1, Known::default()).unwrap());
+    run(&["add-vector-tail"], 2, known.clone()).unwrap().assert_clean();
+    let report = run(&["add-vector-tail", "add-expanded-view"], 2, known).unwrap();
+    assert!(report.new_findings().any(|finding| finding.signature.contains("expanded")), "{report}");
 }
 
 #[test]
