@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use opdiff::generate::{Generator, Options};
 use opdiff::ops::CoordinateMode;
-use opdiff::{Arithmetic, Case, CaseFile, DType, Facts, Feature, Judge, Op, Support, json};
+use opdiff::{Arithmetic, Case, CaseFile, DType, Facts, Family, Feature, Judge, Op, Support, json};
 
 fn options(value: serde_json::Value) -> Options {
     serde_json::from_value(value).unwrap()
@@ -41,14 +41,38 @@ fn cause(case: &Case) -> Option<String> {
 
 #[test]
 fn cases_are_valid_and_survive_a_file() {
-    for case in cases(&Support::everything(), &Options::default(), 4000) {
+    for case in cases(&Support::latest(), &Options::default(), 8000) {
         assert_eq!(cause(&case), None, "{case:?}");
-        let used = |value| case.nodes.iter().any(|node| node.args.contains(&value));
+        let is_output = |value| case.outputs().any(|(position, _)| case.inputs.len() + position == value);
+        let used = |value| is_output(value) || case.nodes.iter().any(|node| node.args.contains(&value));
         assert!((0..case.inputs.len() + case.nodes.len() - 1).all(used), "a value is unused in {case:?}");
         assert!(case.nodes.iter().all(|node| node.op.stated_attrs().iter().all(|attr| node.op.uses_attr(attr.0))));
         if case.input_elements() < 1000 {
             assert_eq!(CaseFile::new(case.clone()).to_string().parse::<CaseFile>().unwrap().case, case);
         }
+    }
+}
+
+/// A kernel that was written against the first release says what it takes in one of these ways.
+#[test]
+fn a_support_from_the_first_release_gets_only_what_that_release_had() {
+    let families: Vec<&str> = Family::ALL.iter().map(|family| family.name()).collect();
+    for support in [
+        Support::everything(),
+        Support::of(Op::NAMES, DType::FLOATS, true),
+        Support::of(&families, DType::FLOATS, true),
+    ] {
+        assert_eq!((support.ops.len(), support.dtypes.len()), (41, 4));
+        for case in cases(&support, &Options::default(), 3000) {
+            assert_eq!(case.outputs().count(), 1, "{case:?}");
+            assert!(facts(&case).iter().all(|(_, facts)| !facts.has(Feature::IntegerMath)), "{case:?}");
+        }
+    }
+    let later = cases(&Support::latest(), &options(json!({"ops": ["broadcast", "cast", "dequantize"]})), 3000);
+    for flag in Feature::OPT_IN {
+        let flagged: Vec<_> =
+            later.iter().filter(|case| facts(case).iter().any(|(_, facts)| facts.has(*flag))).collect();
+        assert!(!flagged.is_empty() && flagged.iter().all(|case| Support::everything().check(case).is_err()), "{flag}");
     }
 }
 
@@ -64,7 +88,7 @@ fn a_case_depends_only_on_its_seed_and_number() {
 
 #[test]
 fn any_bytes_give_a_valid_case() {
-    let generator = Generator::new(&Support::everything(), &Options::default()).unwrap();
+    let generator = Generator::new(&Support::latest(), &Options::default()).unwrap();
     let mut rng = fastrand::Rng::with_seed(3);
     let flat = (0..=255).map(|byte| vec![byte; 600]);
     let extreme = (0..1500).map(|len| (0..len / 4).map(|_| [0, 255, rng.u8(..)][rng.usize(..3)]).collect());
@@ -115,7 +139,7 @@ fn limits_on_all_tensors_leave_every_op() {
     support.without = vec![Feature::Empty, Feature::Nonfinite, Feature::NegativeIndex, Feature::NegativeAxis];
     let cases = cases(&support, &Options::default(), 3000);
     let ops: BTreeSet<_> = cases.iter().flat_map(|case| &case.nodes).map(|node| node.op.name()).collect();
-    assert_eq!(ops.len(), Op::NAMES.len());
+    assert_eq!(ops.len(), support.ops.len());
     assert!(cases.iter().all(|case| case.specs().unwrap().last().unwrap().dtype.is_float()));
 }
 

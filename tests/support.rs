@@ -1,9 +1,10 @@
-//! The table in `docs/support.md` is what the implementations say of themselves. `OPDIFF_BLESS=1` rewrites it.
+//! The table in `docs/support.md` is what the implementations say of themselves, and the last one in `docs/ops.md`
+//! what the records say. `OPDIFF_BLESS=1` rewrites them.
 
 use std::collections::BTreeMap;
 use std::process::Command;
 
-use opdiff::Op;
+use opdiff::{Family, Op, Support};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/support.md");
 /// The implementations that may be missing, with whether this build has them.
@@ -39,10 +40,55 @@ fn listed(with_workers: bool) -> Vec<Column> {
     columns(&String::from_utf8(output.stdout).unwrap())
 }
 
+fn blesses() -> bool {
+    std::env::var_os("OPDIFF_BLESS").is_some_and(|value| value == "1")
+}
+
+fn read(path: &str) -> String {
+    std::fs::read_to_string(path).unwrap().replace("\r\n", "\n")
+}
+
+fn compare_or_bless(path: &str, expected: &str) {
+    let page = read(path);
+    if blesses() {
+        return std::fs::write(path, expected).unwrap();
+    }
+    let stale: Vec<&str> = expected.lines().filter(|&line| page.lines().all(|stored| stored != line)).collect();
+    assert!(
+        page == expected,
+        "{path} is stale; docs/support.md says how to rewrite it. It lacks\n{}",
+        stale.join("\n")
+    );
+}
+
+#[test]
+fn the_ops_are_listed_as_their_records_say() {
+    const OPS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/ops.md");
+    const HEAD: &str = "| family | op | ONNX | operands | attributes | meaning |\n";
+    let (page, mut rows, mut family) = (read(OPS), String::new(), None);
+    let is_listed = |op: &Op| op.family() != Family::Formula && !Support::everything().ops.contains_key(op.name());
+    for op in Op::NAMES.iter().flat_map(|name| Op::named(name)).filter(is_listed) {
+        let attribute = |name: &&str| match op.attr(name).unwrap() {
+            serde_json::Value::Number(number) => format!("`{name}` {}", number.as_f64().unwrap() as f32),
+            serde_json::Value::String(word) if !word.is_empty() => format!("`{name}` {word}"),
+            _ => format!("`{name}`"),
+        };
+        let cells = [
+            if family.replace(op.family()) == Some(op.family()) { String::new() } else { format!("`{}`", op.family()) },
+            format!("`{}`", op.name()),
+            op.about().onnx.unwrap_or_default().to_owned(),
+            op.about().operands.replace(' ', ", ").replace('*', "…"),
+            op.attr_names().iter().map(attribute).collect::<Vec<_>>().join(", "),
+            Op::SUMMARIES[op.position()].trim().trim_end_matches('.').replace('|', "\\|"),
+        ];
+        rows += &format!("| {} |\n", cells.join(" | "));
+    }
+    compare_or_bless(OPS, &format!("{}{HEAD}|{}\n{rows}", &page[..page.find(HEAD).unwrap()], " --- |".repeat(6)));
+}
+
 #[test]
 fn the_page_is_up_to_date() {
-    let blesses = std::env::var_os("OPDIFF_BLESS").is_some_and(|value| value == "1");
-    let (page, fresh) = (std::fs::read_to_string(PAGE).unwrap().replace("\r\n", "\n"), listed(blesses));
+    let (page, fresh) = (read(PAGE), listed(blesses()));
     let required = std::env::var("OPDIFF_REQUIRE").unwrap_or_default();
     for (name, is_built) in OPTIONAL.into_iter().filter(|(name, _)| fresh.iter().all(|(listed, _)| listed != name)) {
         assert!(!is_built || !required.split([',', ' ']).any(|each| each == name), "{name} does not start");
@@ -55,15 +101,5 @@ fn the_page_is_up_to_date() {
             None => merged.push(column),
         }
     }
-    let expected = format!("{}{}", &page[..page.find("| op |").unwrap()], table(&merged));
-    if blesses {
-        std::fs::write(PAGE, expected).unwrap();
-    } else {
-        let stale: Vec<&str> = expected.lines().filter(|&line| page.lines().all(|stored| stored != line)).collect();
-        assert!(
-            page == expected,
-            "docs/support.md is stale; it says how to rewrite it. It lacks\n{}",
-            stale.join("\n")
-        );
-    }
+    compare_or_bless(PAGE, &format!("{}{}", &page[..page.find("| op |").unwrap()], table(&merged)));
 }

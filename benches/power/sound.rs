@@ -5,7 +5,7 @@ use opdiff_planted::Planted;
 
 use crate::Settings;
 use crate::baseline::Suite;
-use crate::soundness::Soundness;
+use crate::soundness::{Soundness, families};
 
 const ALARMS_SHOWN: usize = 3;
 
@@ -16,9 +16,12 @@ fn columns(name: &str, measured: &Soundness) -> String {
 
 /// Prints the tables, and tells whether there was no false alarm.
 pub fn report(variants: &[&Planted], settings: &Settings) -> bool {
-    let groups: Vec<Option<Family>> = Family::ALL.iter().copied().map(Some).chain([None]).collect();
+    let groups: Vec<Option<Family>> = families().map(Some).chain([None]).collect();
     let each = settings.sound_cases.div_ceil((variants.len() * groups.len()) as u64);
-    let suites: Vec<Suite> = Family::ALL.iter().map(|&family| Suite::uniform(family, settings.cases)).collect();
+    // Uniform cases are drawn for the families that have planted faults.
+    let has_faults = |family: &Family| opdiff_planted::faults().iter().any(|fault| fault.family == *family);
+    let suites: Vec<Suite> =
+        families().filter(has_faults).map(|family| Suite::uniform(family, settings.cases)).collect();
     let mut by_group = vec![Soundness::default(); groups.len()];
     println!("Sound variants: {each} cases of each family and mixed. On the right, uniform cases that fail.");
     println!("{:<20} alarms   ties not judged error/bound  PyTorch     burn", "variant");

@@ -4,6 +4,11 @@ use opdiff::generate::{Generator, Options};
 use opdiff::{CaseFile, Class, Family, Judge, Support, Tally, Verdict};
 use opdiff_planted::Planted;
 
+/// The families whose ops are generated.
+pub fn families() -> impl Iterator<Item = Family> {
+    Family::ALL.iter().copied().filter(|&family| family != Family::Formula)
+}
+
 /// The verdicts on one variant in one family.
 #[derive(Clone, Default)]
 pub struct Soundness {
@@ -30,7 +35,7 @@ impl Soundness {
     }
 
     fn of(variant: &Planted, options: &Options, seed: u64, cases: u64) -> Self {
-        let generator = Generator::new(&Support::everything(), options).expect("every op can be drawn");
+        let generator = Generator::new(&Support::latest(), options).expect("every op can be drawn");
         let (mut backend, mut total) = (variant.backend(), Self::default());
         let arithmetic = backend.info().arithmetic;
         for case in (0..cases).flat_map(|number| generator.cases(seed, number)) {

@@ -51,6 +51,7 @@ pub mod internal {
     pub use crate::reference::{Program, Step};
     pub use crate::tensor::attrs::Domain;
     pub use crate::tensor::names::find;
+    pub use crate::tensor::narrow::{F8, Nibble};
     pub use crate::tensor::shapes::{axis, broadcast, ravel, unravel};
     pub use crate::tensor::text::{number, printable};
 }

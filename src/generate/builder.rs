@@ -137,12 +137,20 @@ impl<'a, 'b> Builder<'a, 'b> {
             Role::Argument => (9, 200),
             _ => (2, 60),
         };
-        let is_nonfinite = spec.dtype.is_float() && spec.elements() <= most && self.wants(Feature::Nonfinite, rate);
+        let is_nonfinite = spec.dtype.is_float()
+            && role != Role::Count
+            && spec.elements() <= most
+            && self.wants(Feature::Nonfinite, rate);
         let odd = is_nonfinite.then(|| self.draw.pick(&[f64::NAN, f64::NAN, f64::INFINITY, f64::NEG_INFINITY]));
         let style = match role {
             // A shortcut for a factor of zero loses a non-finite one.
             Role::Weight if self.has_nonfinite && self.draw.chance(60) => Style::Sparse,
             Role::Any if self.scale == Scale::Giant => data::style(Role::Weight, self.draw),
+            // These cases are there for their size, and one that cannot be judged wastes the time of hundreds.
+            Role::Argument | Role::Positive | Role::WithinOne | Role::AboveOne if self.scale == Scale::Giant => {
+                data::ordinary_style(role)
+            }
+            Role::Mask if !self.may(Feature::Nonfinite) => Style::Normal,
             Role::Divisor if !spec.dtype.is_float() => Style::Divisors,
             _ => data::style(role, self.draw),
         };
@@ -203,7 +211,7 @@ impl<'a, 'b> Builder<'a, 'b> {
             }
         }
         let free = |&(value, entry): &(Value, &Entry)| {
-            entry.rules.is_none() && entry.spec.dtype.is_float() && barred >> value & 1 == 0
+            entry.rules.is_none() && DType::FLOATS.contains(&entry.spec.dtype) && barred >> value & 1 == 0
         };
         let free: Shape = self.entries.iter().enumerate().filter(free).map(|(_, entry)| entry.position).collect();
         let (sure, some) = (self.draw.below(free.len()), free.len() > 1 && self.wants(Feature::Untracked, 35));
@@ -217,7 +225,7 @@ impl<'a, 'b> Builder<'a, 'b> {
     pub fn finish(&mut self, backward: bool) -> Option<Drawn> {
         let output = &self.entries.last()?.spec;
         let output = Spec::new(output.dtype, &output.shape);
-        let backward = backward && output.dtype.is_float() && self.track();
+        let backward = backward && DType::FLOATS.contains(&output.dtype) && self.track();
         let upstream = backward.then(|| self.drawn(&output, Role::Upstream));
         for arg in self.nodes.iter_mut().flat_map(|node| &mut node.args) {
             let entry = &self.entries[*arg];
@@ -238,14 +246,13 @@ impl<'a, 'b> Builder<'a, 'b> {
     fn add_outputs(&mut self, specs: &mut Vec<Spec>, backward: bool) -> Option<()> {
         let last = self.nodes.len() - 1;
         let mut outputs = Vec::new();
-        if last > 0
-            && self.generator.support.also.contains(&Feature::InnerOutput)
-            && self.wants(Feature::InnerOutput, 12)
-        {
+        if last > 0 && self.wants(Feature::InnerOutput, 12) {
             outputs.push(self.draw.below(last));
             self.nodes[outputs[0]].is_output = true;
         }
-        if !self.nodes[last].op.is_primitive() {
+        let op = &self.nodes[last].op;
+        let (is_primitive, is_optional) = (op.is_primitive(), op.about().has_optional_results);
+        if !is_primitive && (!is_optional || (self.may(Feature::InnerOutput) && self.draw.chance(30))) {
             let node = self.nodes[last].clone();
             let results = node.op.infer_all(&node.args.iter().map(|&arg| &specs[arg]).collect::<Vec<_>>()).ok()?;
             let room = self.generator.max_nodes - self.nodes.len();
@@ -259,7 +266,7 @@ impl<'a, 'b> Builder<'a, 'b> {
         }
         for position in outputs {
             let spec = &specs[self.inputs.len() + position];
-            if backward && spec.dtype.is_float() && !self.draw.chance(25) {
+            if backward && DType::FLOATS.contains(&spec.dtype) && !self.draw.chance(25) {
                 self.nodes[position].upstream = Some(Box::new(self.drawn(spec, Role::Upstream)));
             }
         }

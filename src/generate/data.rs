@@ -8,7 +8,7 @@ use fastrand::Rng;
 
 use super::draw::Draw;
 pub(super) use crate::internal::Role;
-use crate::{DType, Element, Spec, Tensor, with_element};
+use crate::{DType, Element, Spec, Tensor, with_any_element};
 
 /// How values are distributed.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,9 +54,15 @@ pub(super) enum Style {
     Offset,
     /// A variance near the epsilon of a norm.
     Narrow,
+    /// Between 1/64 and 63/64.
+    Fraction,
+    /// Whole numbers from 0 to 7.
+    Count,
+    /// Half of them −∞.
+    Masked,
 }
 
-const STYLES: usize = Style::Narrow as usize + 1;
+const STYLES: usize = Style::Masked as usize + 1;
 
 fn styles(role: Role) -> &'static [(usize, Style)] {
     use Style::*;
@@ -85,26 +91,32 @@ fn styles(role: Role) -> &'static [(usize, Style)] {
             &[(116, Normal), (50, Integers), (8, Pixels), (10, Unit), (8, Sparse), (5, Small), (1, Tiny), (2, Large)]
         }
         Role::Argument => &[
-            (34, Normal),
-            (10, Integers),
-            (14, Halves),
-            (22, Magnitudes),
-            (8, Logits),
-            (5, Sparse),
-            (5, Small),
+            (72, Normal),
+            (20, Integers),
+            (28, Halves),
+            (52, Magnitudes),
+            (14, Logits),
+            (10, Sparse),
+            (2, Small),
             (1, Tiny),
             (1, Large),
         ],
-        Role::Positive => {
-            &[(45, Positive), (15, Unit), (10, Pixels), (15, AboveOne), (6, Small), (6, Normal), (3, WithinOne)]
-        }
-        Role::WithinOne => &[(65, WithinOne), (15, Unit), (10, Small), (5, Normal), (5, Sparse)],
-        Role::AboveOne => &[(75, AboveOne), (10, Pixels), (10, Positive), (5, Large)],
+        Role::Positive => &[(50, Positive), (18, Unit), (12, Pixels), (17, AboveOne), (1, Small), (2, Normal)],
+        Role::WithinOne => &[(72, WithinOne), (18, Unit), (7, Small), (2, Normal), (1, Sparse)],
+        Role::AboveOne => &[(80, AboveOne), (13, Pixels), (2, Positive), (5, Large)],
+        Role::Fraction => &[(1, Fraction)],
+        Role::Count => &[(1, Count)],
+        Role::Mask => &[(60, Masked), (30, Normal), (10, Sparse)],
         Role::Exponent => &[(35, Integers), (30, Halves), (35, Normal)],
         Role::Normalized => {
             &[(40, Normal), (12, Integers), (8, Pixels), (16, Offset), (14, Narrow), (5, Sparse), (5, Unit)]
         }
     }
+}
+
+/// The most ordinary of the styles that suit an operand.
+pub(super) fn ordinary_style(role: Role) -> Style {
+    styles(role)[0].1
 }
 
 /// One of the styles that suit an operand.
@@ -147,6 +159,10 @@ impl Style {
             Style::WithinOne => sign * rng.f64(),
             Style::AboveOne => 1.0 + near(rng.i32(-bits / 2..=bits / 2), rng),
             Style::Offset => normal + 2f64.powi(bits / 3),
+            Style::Fraction => (1.0 + 62.0 * rng.f64()) / 64.0,
+            Style::Count => rng.u8(..8).into(),
+            Style::Masked if rng.bool() => f64::NEG_INFINITY,
+            Style::Masked => normal,
             Style::Narrow => normal * 3e-3,
         }
     }
@@ -165,12 +181,22 @@ fn pool<T: Element>(style: Style) -> &'static [T] {
             integer if !integer.is_float() && style == Style::Divisors => {
                 f64::from(rng.u8(2..=9)) * if rng.bool() { 1.0 + 2.0 * integer.round(-1.0) } else { 1.0 }
             }
+            _ if style == Style::Count => style.value(DType::F32, &mut rng),
             DType::U8 => rng.u8(..).into(),
             DType::I8 => rng.i8(..).into(),
             // Past 2^24, so that a trip through f32 shows.
             DType::I32 if matches!(style, Style::Pixels | Style::Unit) => rng.i32(..).into(),
             DType::I64 if matches!(style, Style::Pixels | Style::Unit) => rng.i64(-(1 << 52)..1 << 52) as f64,
             DType::I32 | DType::I64 => rng.i32(-100..=100).into(),
+            integer if integer.is_integer() => {
+                // Mostly small values, and in two styles any that the type has, as far as f64 holds them.
+                let most = integer.max_value().min(if matches!(style, Style::Pixels | Style::Unit) {
+                    2f64.powi(52)
+                } else {
+                    100.0
+                });
+                rng.i64(integer.round(-most - 1.0) as i64..=most as i64) as f64
+            }
             float => style.value(float, &mut rng),
         };
         Tensor::from_f64(T::DTYPE, &[POOL], &(0..POOL).map(value).collect::<Vec<_>>())
@@ -181,7 +207,7 @@ fn pool<T: Element>(style: Style) -> &'static [T] {
 /// A tensor in this style, with one element replaced by `odd` if that is given.
 pub(super) fn fill(spec: &Spec, style: Style, odd: Option<f64>, rng: &mut Rng) -> Tensor {
     let count = spec.elements();
-    with_element!(spec.dtype, T => {
+    with_any_element!(spec.dtype, T => {
         let (pool, mut values) = (pool::<T>(style), Vec::with_capacity(count));
         while values.len() < count {
             let wanted = (count - values.len()).min(POOL / 4);

@@ -4,7 +4,6 @@ use arbitrary::Unstructured;
 use fastrand::Rng;
 
 use crate::Shape;
-use crate::internal::Dice;
 
 /// The source of every choice. A fuzzer's mutation of one byte changes one choice.
 pub(super) struct Draw<'a> {
@@ -94,15 +93,5 @@ impl<'a> Draw<'a> {
     pub fn beside(&mut self, value: f32) -> f32 {
         // The neighbours of zero are subnormal, which says nothing about rounding.
         if value == 0.0 { value } else { self.pick(&[value, value.next_up(), value.next_down()]) }
-    }
-}
-
-impl Dice for Draw<'_> {
-    fn below(&mut self, count: usize) -> usize {
-        Draw::below(self, count)
-    }
-
-    fn chance(&mut self, percent: usize) -> bool {
-        Draw::chance(self, percent)
     }
 }

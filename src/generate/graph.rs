@@ -73,8 +73,11 @@ impl<'a> Builder<'a, '_> {
         for _ in 0..4 {
             let spec = self.spec(data).clone();
             let fits = |rules: &&Rules| {
-                // Computed values are of any size, and a long product of them leaves the range.
-                let stays_in_range = rules.recipe.role != Role::Factor || spec.elements() <= 24;
+                // Computed values are of any size and sign: they leave a function's domain, and a long product the range.
+                use Role::{AboveOne, Count, Factor, Fraction, Positive, WithinOne};
+                let is_choosy =
+                    matches!(rules.recipe.role, Factor | Positive | WithinOne | AboveOne | Fraction | Count);
+                let stays_in_range = !is_choosy || spec.elements() <= 24;
                 rules.takes(&spec) && stays_in_range && !rules.without.has(Feature::Computed) && test(rules)
             };
             let usable = generator.ops.iter().filter(|options| options.iter().any(|rules| fits(&rules)));

@@ -94,6 +94,8 @@ impl Generator {
         let least = |a: Option<usize>, b: Option<usize>| a.into_iter().chain(b).min().unwrap_or(usize::MAX);
         let is_view = |name: &&&str| Op::named(name).is_ok_and(|op| op.is_view());
         let rules = |name: &&str| Some(Rules::of(name, &support, options)).filter(|options| !options.is_empty());
+        let original = Support::everything().ops;
+        let has_later_ops = support.ops.keys().any(|op| !original.contains_key(op));
         let mut generator = Self {
             ops: Vec::new(),
             lottery: Vec::new(),
@@ -101,7 +103,9 @@ impl Generator {
             max_len: least(support.max_len, options.max_len),
             max_elements: least(support.max_elements, None),
             max_nodes: least(support.max_nodes, options.max_nodes),
+            // A later op may give a result in a dtype that the implementation lacks.
             narrows: !support.without.is_empty()
+                || (has_later_ops && support != Support::latest())
                 || support.index_dtypes.is_some()
                 || support.ops.values().any(|op| *op != OpSupport::default()),
             support: support.clone(),
@@ -219,7 +223,20 @@ impl Generator {
     /// The float dtypes that a case may hold.
     fn floats(&self) -> impl Iterator<Item = DType> + Clone {
         let asked = |dtype: &DType| self.options.dtypes.is_empty() || self.options.dtypes.contains(dtype);
-        self.support.dtypes.iter().copied().filter(move |dtype| dtype.is_float() && asked(dtype))
+        self.support.dtypes.iter().copied().filter(move |dtype| DType::FLOATS.contains(dtype) && asked(dtype))
+    }
+
+    /// Whether an operand beside the data may have this dtype.
+    fn has_dtype(&self, dtype: DType) -> bool {
+        match dtype {
+            _ if DType::FLOATS.contains(&dtype) => self.floats().any(|float| float == dtype),
+            _ => self
+                .support
+                .dtypes
+                .iter()
+                .chain(self.support.integer_dtypes.iter().flatten())
+                .any(|&named| named == dtype),
+        }
     }
 }
 

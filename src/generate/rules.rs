@@ -80,15 +80,22 @@ impl Rules {
 
     fn new(op: Op, recipe: Recipe, narrowed: OpSupport, support: &Support, options: &Options) -> Self {
         let asked = |dtype: &DType| options.dtypes.is_empty() || options.dtypes.contains(dtype);
+        let is_cast = matches!(op, Op::Cast(_));
         let usable = |dtypes: &[DType], floats: bool| -> Vec<DType> {
-            let is_taken = |dtype: &DType| op.about().takes.has(*dtype) && within(&narrowed.dtypes, dtype);
+            let is_taken = |dtype: &DType| {
+                op.about().takes.has(*dtype) && (!dtype.is_quantized() || is_cast) && within(&narrowed.dtypes, dtype)
+            };
             let fits = |dtype: &DType| dtype.is_float() == floats && asked(dtype) && is_taken(dtype);
             DType::ALL.iter().copied().filter(|dtype| dtypes.contains(dtype) && fits(dtype)).collect()
         };
         let takes_integers = recipe.takes_integers || support.also.contains(&Feature::IntegerMath);
         let integers = support.integer_dtypes.as_deref().filter(|_| takes_integers).unwrap_or_default();
-        let mut index_dtypes = match op {
-            Op::Dequantize(_) => vec![DType::I8, DType::U8, DType::I32],
+        let mut index_dtypes: Vec<DType> = match op {
+            Op::Dequantize(_) => {
+                let named = support.dtypes.iter().chain(support.integer_dtypes.iter().flatten());
+                let later = named.filter(|dtype| dtype.is_quantized() || matches!(dtype, DType::I16 | DType::U16));
+                [DType::I8, DType::U8, DType::I32].iter().chain(later).copied().collect()
+            }
             _ => [DType::I64, DType::I32].into_iter().filter(|dtype| within(&support.index_dtypes, dtype)).collect(),
         };
         index_dtypes.retain(|dtype| within(&narrowed.index_dtypes, dtype));
@@ -97,13 +104,14 @@ impl Rules {
         };
         let mut data_ranks = ranks(recipe.ranks.0, recipe.ranks.1, &narrowed.ranks);
         data_ranks.retain(|&rank| options.rank.is_none_or(|fixed| fixed == rank));
+        let unasked = Feature::OPT_IN.iter().filter(|flag| !support.also.contains(flag));
         Self {
             floats: usable(&support.dtypes, true),
             integers: usable(integers, false),
             index_dtypes,
             ranks: data_ranks,
             index_ranks: ranks(0, MAX_RANK, &narrowed.index_ranks),
-            without: Flags::of(support.without.iter().chain(&narrowed.without)),
+            without: Flags::of(support.without.iter().chain(&narrowed.without).chain(unasked)),
             with: Flags::of(&narrowed.with),
             op,
             recipe,

@@ -56,7 +56,7 @@ impl Generator {
         {
             return None;
         }
-        if upstream.is_some() && !output.dtype.is_float() {
+        if upstream.is_some() && !DType::FLOATS.contains(&output.dtype) {
             return None;
         }
         twin.upstream = upstream.map(|old| match old.shape() == &output.shape[..] {
@@ -65,7 +65,7 @@ impl Generator {
         });
         self.support.check(&twin).ok()?;
         // Only evaluation shows whether the indices still lie inside their axis.
-        let indexes = twin.nodes.iter().any(|node| node.op.family() == Family::Index);
+        let indexes = twin.nodes.iter().any(|node| node.op.family() == Family::Index || !node.op.is_primitive());
         (!indexes || Judge::new(&twin, &Arithmetic::default()).invalid().is_none()).then_some(twin)
     }
 }

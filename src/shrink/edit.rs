@@ -254,7 +254,7 @@ pub(crate) fn refit_within(case: Case, most: usize) -> Option<Case> {
         case.inputs[input].tensor = from_fn(tensor.dtype(), tensor.shape(), inside);
     }
     let output = specs.last()?;
-    let wanted = output.dtype.is_float() && case.inputs.iter().any(|input| input.grad);
+    let wanted = DType::FLOATS.contains(&output.dtype) && case.inputs.iter().any(|input| input.grad);
     case.upstream = upstream.filter(|_| wanted).map(|old| fitted(old, output));
     let more: Vec<usize> = case.more_outputs().collect();
     for (position, (node, spec)) in case.nodes.iter_mut().zip(&specs[case.inputs.len()..]).enumerate() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use opdiff::generate::{Generator, Options};
-use opdiff::{Backend, CaseFile, Judge, Op, Verdict, catch_panic};
+use opdiff::{Backend, CaseFile, Family, Judge, Op, Verdict, catch_panic};
 
 const CASES: u64 = 20_000;
 
@@ -29,7 +29,10 @@ fn is_sound(mut backend: impl Backend, seed: u64) {
             None => ops.extend(case.nodes.iter().map(|node| node.op.name())),
         }
     }
-    assert_eq!(ops, Op::NAMES.iter().copied().collect());
+    assert_eq!(
+        ops,
+        Op::NAMES.iter().copied().filter(|&name| Family::Formula.ops().all(|other| other != name)).collect()
+    );
     assert!(invalid > CASES / 20, "only {invalid} cases were invalid");
     assert!(not_judged * 100 < elements, "{not_judged} of {elements} elements were not judged, most in\n{}", vaguest.1);
 }

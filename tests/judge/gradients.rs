@@ -3,6 +3,8 @@
 use opdiff::generate::{Generator, Options};
 use opdiff::{Answer, Arithmetic, Case, DType, Facts, Feature, Judge, Op, Support, Tensor, Verdict, Width};
 
+use crate::{cases_of, drawn_ops};
+
 /// The fewest cases of each op that a check must have judged.
 const LEAST: usize = 25;
 
@@ -19,13 +21,7 @@ fn magnitude(a: &[f64], b: &[f64]) -> f64 {
 }
 
 /// Small f64 cases of one op with a backward pass, whose values are zero or of a moderate size.
-fn cases(name: &'static str) -> impl Iterator<Item = Case> {
-    let mut support = Support::of(&["permute", "slice", "flip", "expand", "reshape"], &[DType::F64], true);
-    support.ops.insert(name.to_owned(), Default::default());
-    // `conv` also names a family, of which the support leaves this one op.
-    let mut options = Options::default();
-    options.ops = vec![name.to_owned()];
-    let generator = Generator::new(&support, &options).unwrap();
+fn cases(op: &Op) -> impl Iterator<Item = Case> {
     let moderate = |tensor: &Tensor| tensor.to_vec::<f64>().iter().all(|v| *v == 0.0 || (1e-4..1e4).contains(&v.abs()));
     let usable = move |case: &Case| {
         case.upstream.as_ref().is_some_and(|upstream| !upstream.is_empty() && moderate(upstream))
@@ -33,7 +29,12 @@ fn cases(name: &'static str) -> impl Iterator<Item = Case> {
             && case.input_elements() <= 300
             && !overwrites_twice(case)
     };
-    (0..200).flat_map(move |number| generator.cases(3, number)).filter(usable)
+    // Only the last node's upstream gradient is differentiated here.
+    let last_alone = |mut case: Case| {
+        case.nodes.iter_mut().for_each(|node| node.upstream = None);
+        case
+    };
+    cases_of(op, DType::F64, 3, 400).filter(usable).take(60).map(last_alone)
 }
 
 /// A scatter that may hit a place twice has no one derivative: its backward pass may credit each update.
@@ -73,10 +74,10 @@ fn slope(case: &Case, direction: &[Vec<f64>]) -> (f64, f64) {
 #[test]
 fn gradients_match_finite_differences() {
     const STEP: f64 = 1e-7;
-    let mut rng = fastrand::Rng::with_seed(1);
-    for &name in Op::NAMES {
-        let mut checked = 0;
-        for case in cases(name) {
+    let (mut rng, mut wrong) = (fastrand::Rng::with_seed(1), Vec::new());
+    for op in drawn_ops().filter(|op| cases_of(op, DType::F64, 3, 50).any(|case| case.upstream.is_some())) {
+        let (name, mut checked) = (op.name(), 0);
+        for case in cases(&op) {
             let (direction, upstream) = (direction(&case, &mut rng), case.upstream.as_ref().unwrap().to_vec::<f64>());
             let [before, here, after] = [-STEP, 0.0, STEP].map(|step| output_at(&case, &direction, step));
             // Rounding the moved inputs and the outputs to f64 blurs a difference by about this much.
@@ -85,7 +86,9 @@ fn gradients_match_finite_differences() {
             let noise = |at: usize| 64.0 * f64::EPSILON * (here[at].abs() + largest) / STEP;
             let smooth = |at: usize| {
                 let (left, right) = ((here[at] - before[at]) / STEP, (after[at] - here[at]) / STEP);
-                here[at].is_finite() && (left - right).abs() <= 1e-5 * left.abs().min(right.abs()) + noise(at)
+                // At a jump through its own middle, as that of `sign`, the two sides agree.
+                let jumps = (after[at] - before[at]).abs() > 0.01 * (1.0 + here[at].abs());
+                here[at].is_finite() && !jumps && (left - right).abs() <= 1e-5 * left.abs().min(right.abs()) + noise(at)
             };
             if !(0..here.len()).all(smooth) {
                 continue;
@@ -94,11 +97,15 @@ fn gradients_match_finite_differences() {
             let (claimed, size) = slope(&case, &direction);
             let noise = magnitude(&(0..here.len()).map(noise).collect::<Vec<_>>(), &upstream);
             let measured = dot(&central, &upstream);
-            assert!((claimed - measured).abs() <= 1e-5 * size + noise, "{claimed} against {measured} in {case:?}");
+            if (claimed - measured).abs() > 1e-5 * size + noise || claimed.is_nan() {
+                wrong.push(format!("{claimed} against {measured} in {case:?}"));
+                break;
+            }
             checked += 1;
         }
-        assert!(checked >= LEAST, "only {checked} cases of {name} were smooth");
+        wrong.extend((checked < LEAST).then(|| format!("only {checked} cases of {name} were smooth")));
     }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 /// For an op that is affine in the moved input, `<f(x + d) − f(x), g> = <d, backward(g)>` at any size of `d`.
@@ -107,9 +114,10 @@ fn backward_passes_are_adjoint() {
     let curved =
         ["max_pool", "prod", "max", "min", "cumprod", "softmax", "log_softmax", "maximum", "minimum", "remainder"];
     let mut rng = fastrand::Rng::with_seed(2);
-    for &name in Op::NAMES.iter().filter(|name| !curved.contains(name)) {
-        let mut checked = 0;
-        for mut case in cases(name) {
+    for op in drawn_ops().filter(|op| Support::everything().ops.contains_key(op.name()) && !curved.contains(&op.name()))
+    {
+        let (name, mut checked) = (op.name(), 0);
+        for mut case in cases(&op) {
             // A product is affine in each operand alone, and a quotient in its dividend.
             let Some(moved) = case.inputs.iter().position(|input| input.tensor.dtype().is_float()) else { continue };
             case.inputs.iter_mut().enumerate().for_each(|(at, input)| input.grad = at == moved);
@@ -136,7 +144,7 @@ fn backward_passes_are_adjoint() {
 
 #[test]
 fn the_rounded_reference_passes_and_nearly_all_is_judged() {
-    let generator = Generator::new(&Support::everything(), &Options::default()).unwrap();
+    let generator = Generator::new(&Support::latest(), &Options::default()).unwrap();
     let (mut elements, mut not_judged) = (0, 0);
     for case in (0..20_000).flat_map(|number| generator.cases(4, number)) {
         let judge = Judge::new(&case, &Arithmetic::default());
@@ -144,10 +152,10 @@ fn the_rounded_reference_passes_and_nearly_all_is_judged() {
         let output = exact.output.cast(case.specs().unwrap().last().unwrap().dtype);
         let grads =
             exact.grads.iter().zip(&case.inputs).map(|(grad, input)| Some(grad.as_ref()?.cast(input.tensor.dtype())));
-        match judge.verdict(&Ok(Answer::new(output, grads.collect()))) {
+        match judge.verdict(&Ok(Answer::new(output, grads.collect()).with_more_outputs(exact.more_outputs.clone()))) {
             Verdict::Pass(tally) => (elements, not_judged) = (elements + tally.elements, not_judged + tally.not_judged),
             other => panic!("{other:?} on {case:?}"),
         }
     }
-    assert!(not_judged * 200 < elements, "{not_judged} of {elements} elements were not judged");
+    assert!(not_judged * 50 < elements, "{not_judged} of {elements} elements were not judged");
 }

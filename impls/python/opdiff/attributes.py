@@ -1,4 +1,4 @@
-"""The attributes of each op, with their defaults. `None` stands for one that is left out."""
+"""The defaults of the attributes that a request may leave out. It states all those of the ops not listed here."""
 
 from collections.abc import Mapping
 from ctypes import c_float
@@ -54,6 +54,7 @@ def complete(op: str, stated: Mapping[str, Any]) -> dict[str, Any]:
     attrs = dict(DEFAULTS.get(op, ()))
     for name, value in stated.items():
         if value is None:
+            attrs.setdefault(name, None)
             continue
         if name in _FLOATS:
             value = [_f32(item) for item in value] if isinstance(value, list) else _f32(value)

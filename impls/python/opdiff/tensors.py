@@ -19,6 +19,10 @@ NUMPY_DTYPES: dict[str, np.dtype[Any]] = {
     "u8": np.dtype("u1"),
     "i32": np.dtype("<i4"),
     "i64": np.dtype("<i8"),
+    "i16": np.dtype("<i2"),
+    "u16": np.dtype("<u2"),
+    "u32": np.dtype("<u4"),
+    "u64": np.dtype("<u8"),
     "bool": np.dtype("?"),
 }
 

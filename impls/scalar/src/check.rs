@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use opdiff_oracle::{Answer, Case, Failure, Kernels, Tensor, run_graph};
+use opdiff_oracle::{Answer, Case, DType, Failure, Kernels, Tensor, run_graph};
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -31,7 +31,7 @@ pub(crate) fn one_dtype(args: &[&Tensor]) -> Result<()> {
 
 /// Checks that the operands are floats of one dtype.
 pub fn floats(args: &[&Tensor]) -> Result<()> {
-    ensure!(args[0].dtype().is_float(), "expected floats, not {}", args[0].dtype());
+    ensure!(DType::FLOATS.contains(&args[0].dtype()), "expected floats, not {}", args[0].dtype());
     one_dtype(args)
 }
 

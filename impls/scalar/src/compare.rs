@@ -3,18 +3,18 @@
 use std::cmp::Ordering;
 
 use opdiff_oracle::internal::{Kink, Order, Relation};
-use opdiff_oracle::{Shape, Tensor};
+use opdiff_oracle::{Element, Shape, Tensor, with_any_element};
 
 use crate::check::{Result, ensure, one_dtype};
 use crate::kernel::Known;
 use crate::shape::{self, broadcast, split, stretched};
 
-/// How two elements compare. Integers are compared as such, since `f64` does not hold them all.
+/// How two elements of one dtype compare. `f64` does not hold every integer.
 fn ordering(a: &Tensor, first: usize, b: &Tensor, second: usize) -> Option<Ordering> {
-    match (a.as_slice::<i64>(), b.as_slice::<i64>()) {
-        (Some(a), Some(b)) => Some(a[first].cmp(&b[second])),
-        _ => a.get(first).partial_cmp(&b.get(second)),
+    fn exactly<T: Element>(a: &Tensor, first: usize, b: &Tensor, second: usize) -> Option<Ordering> {
+        a.as_slice::<T>()?[first].partial_cmp(&b.as_slice()?[second])
     }
+    with_any_element!(a.dtype(), T => exactly::<T>(a, first, b, second))
 }
 
 fn test(args: &[&Tensor], holds: impl Fn(Option<Ordering>) -> bool) -> Result<Known> {

@@ -1,11 +1,11 @@
 //! `constant`, `cast` and `dequantize`.
 
-use opdiff_oracle::ops::Constant;
+use opdiff_oracle::ops::{Cast, Constant, Dequantize};
 use opdiff_oracle::{DType, Shape, Tensor};
 
 use crate::check::{Result, ensure, floats};
 use crate::kernel::{FloatKernel, Kernel, Known, Real};
-use crate::shape::{self, counts, elements, limited, split};
+use crate::shape::{self, count, counts, elements, limited, positions, strides};
 
 pub(crate) fn constant(attrs: &Constant) -> Result<Known> {
     let shape = limited(counts("a length", &attrs.shape, 0)?)?;
@@ -16,12 +16,13 @@ pub(crate) fn constant(attrs: &Constant) -> Result<Known> {
 
 pub(crate) struct Casting {
     to: DType,
+    saturates: bool,
     shape: Shape,
 }
 
 impl Casting {
-    pub fn new(to: DType, x: &Tensor) -> Self {
-        Self { to, shape: x.shape().into() }
+    pub fn new(&Cast { to, saturate, .. }: &Cast, x: &Tensor) -> Self {
+        Self { to, saturates: saturate && to.is_float() && to.is_quantized(), shape: x.shape().into() }
     }
 }
 
@@ -31,7 +32,15 @@ impl Kernel for Casting {
     }
 
     fn forward(&self, args: &[&Tensor]) -> Tensor {
-        args[0].cast(self.to)
+        if !self.saturates {
+            return args[0].cast(self.to);
+        }
+        let most = self.to.max_value();
+        Tensor::from_f64(
+            self.to,
+            &self.shape,
+            &args[0].to_vec::<f64>().iter().map(|value| value.clamp(-most, most)).collect::<Vec<_>>(),
+        )
     }
 
     fn backward(&self, args: &[&Tensor], upstream: &Tensor, _: usize) -> Tensor {
@@ -48,23 +57,39 @@ pub(crate) struct Dequantizing {
 }
 
 impl Dequantizing {
-    pub fn new(axis: i64, args: &[&Tensor]) -> Result<Self> {
+    pub fn new(attrs: &Dequantize, args: &[&Tensor]) -> Result<Self> {
         let (levels, scale, zero) = (args[0], args[SCALE], args.get(2));
-        let dtype = levels.dtype();
-        ensure!(matches!(dtype, DType::I8 | DType::U8 | DType::I32), "expected i8, u8 or i32, not {dtype}");
+        let (dtype, block) = (levels.dtype(), count("block_size", attrs.block_size, 0)?);
+        ensure!(dtype.is_quantized() || (dtype.is_integer() && dtype.size() <= 4), "{dtype} holds no levels");
         floats(&[scale])?;
-        ensure!(scale.rank() <= 1, "the scale must be a scalar or a vector");
-        let (_, len, inner) =
-            if scale.len() == 1 { (1, 1, 1) } else { split(levels.shape(), shape::axis(axis, levels.rank())?) };
-        ensure!(scale.len() == len, "an axis of length {len} cannot have {} scales", scale.len());
+        let channels = if block == 0 && scale.len() == 1 {
+            vec![0; levels.len()]
+        } else {
+            let (axis, mut expected) = (shape::axis(attrs.axis, levels.rank())?, Shape::from_slice(levels.shape()));
+            for (other, len) in expected.iter_mut().enumerate() {
+                *len = if other == axis {
+                    len.div_ceil(block.max(1))
+                } else if block == 0 {
+                    1
+                } else {
+                    *len
+                };
+            }
+            let fits = if block == 0 { scale.len() == expected[axis] } else { scale.shape() == &expected[..] };
+            ensure!(fits, "shape {:?} cannot have scales of shape {:?}", levels.shape(), scale.shape());
+            let strides = strides(&expected);
+            let number =
+                |other: usize, step: usize| if other == axis { step / block.max(1) } else { step % expected[other] };
+            positions(levels.shape(), |other, step| number(other, step) * strides[other])
+        };
+        ensure!(block > 0 || scale.rank() <= 1, "the scale must be a scalar or a vector");
         ensure!(
-            zero.is_none_or(|zero| zero.dtype() == dtype && zero.rank() <= 1 && zero.len() == len),
+            zero.is_none_or(|zero| zero.dtype() == dtype
+                && zero.rank() <= scale.rank().max(1)
+                && zero.len() == scale.len()),
             "expected one {dtype} zero point for each scale"
         );
-        let term = |at: usize| {
-            let channel = at / inner % len;
-            (levels.get(at) - zero.map_or(0.0, |zero| zero.get(channel)), channel)
-        };
+        let term = |at: usize| (levels.get(at) - zero.map_or(0.0, |zero| zero.get(channels[at])), channels[at]);
         Ok(Self { shape: levels.shape().into(), terms: (0..levels.len()).map(term).collect() })
     }
 }

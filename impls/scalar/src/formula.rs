@@ -24,7 +24,7 @@ pub trait Primitives {
 
     /// The type in which the steps of a formula hand on values of this dtype.
     fn held(&self, dtype: DType) -> DType {
-        if dtype.is_float() && dtype != DType::F64 { DType::F32 } else { dtype }
+        if matches!(dtype, DType::F16 | DType::BF16) { DType::F32 } else { dtype }
     }
 }
 

@@ -74,8 +74,8 @@ fn prepare(primitive: &Primitive, args: &[&Tensor]) -> Result<Box<dyn Kernel>> {
         Primitive::Function(function) => Box::new(map::Map::function(*function, x)?),
         Primitive::Stairs(stairs) => Box::new(map::Map::stairs(*stairs, x)?),
         Primitive::Negate => Box::new(map::Map::negation(x)?),
-        Primitive::Cast(attrs) => Box::new(convert::Casting::new(attrs.to, x)),
-        Primitive::Dequantize(attrs) => Box::new(convert::Dequantizing::new(attrs.axis, args)?),
+        Primitive::Cast(attrs) => Box::new(convert::Casting::new(attrs, x)),
+        Primitive::Dequantize(attrs) => Box::new(convert::Dequantizing::new(attrs, args)?),
         Primitive::Compare(relation) => Box::new(compare::compare(*relation, args)?),
         Primitive::Kink(kink) => Box::new(compare::kink(*kink, args)?),
         Primitive::Order(order) => Box::new(compare::order(*order, x)?),
@@ -110,6 +110,7 @@ fn prepare(primitive: &Primitive, args: &[&Tensor]) -> Result<Box<dyn Kernel>> {
         Primitive::Concat(attrs) => Box::new(view::concat(attrs.axis, args)?),
         Primitive::Tile(attrs) => Box::new(view::tile(&attrs.repeats, x)?),
         Primitive::Pad(attrs) => Box::new(pad::pad(attrs, x)?),
+        Primitive::Rounded(_) => Box::new(view::expand(&[], x)?),
         Primitive::StopGradient => Box::new(Known(x.clone())),
     })
 }

@@ -1,6 +1,6 @@
 //! The kernel of every op that only copies elements. Its backward pass adds each gradient to its source.
 
-use opdiff_oracle::{DType, Element, Shape, Tensor, with_element};
+use opdiff_oracle::{DType, Element, Shape, Tensor, with_any_element};
 
 use crate::kernel::{Kernel, Real, rounded, widened};
 
@@ -63,7 +63,7 @@ impl Kernel for Moves {
     }
 
     fn forward(&self, args: &[&Tensor]) -> Tensor {
-        with_element!(args[self.data].dtype(), T => self.copy::<T>(args))
+        with_any_element!(args[self.data].dtype(), T => self.copy::<T>(args))
     }
 
     fn backward(&self, args: &[&Tensor], upstream: &Tensor, arg: usize) -> Tensor {

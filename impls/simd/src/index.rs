@@ -1,13 +1,13 @@
 //! Gathers and scatters that add. Each is the other's backward pass.
 
-use opdiff_oracle::{DType, Element, Tensor, with_element};
+use opdiff_oracle::{DType, Element, Tensor, with_any_element};
 use opdiff_scalar::shared::Lookup;
 use pulp::{Arch, Simd, WithSimd};
 
 use crate::lane::{Lane, lanes, load, store};
 
 pub(crate) fn gather(lookup: &Lookup, data: &Tensor) -> Tensor {
-    with_element!(data.dtype(), T => Tensor::new(&lookup.shape, copy_runs::<T>(lookup, data.as_slice().unwrap_or_default())))
+    with_any_element!(data.dtype(), T => Tensor::new(&lookup.shape, copy_runs::<T>(lookup, data.as_slice().unwrap_or_default())))
 }
 
 fn copy_runs<T: Element>(lookup: &Lookup, data: &[T]) -> Vec<T> {

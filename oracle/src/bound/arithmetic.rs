@@ -71,7 +71,7 @@ impl Arithmetic {
     /// The type of the values inside an op on tensors of this dtype.
     pub(crate) fn working_dtype(&self, tensor: DType) -> DType {
         let sums = self.sums.dtype(tensor);
-        if tensor.is_float() && sums.size() > tensor.size() { sums } else { tensor }
+        if DType::FLOATS.contains(&tensor) && sums.size() > tensor.size() { sums } else { tensor }
     }
 
     /// IEEE arithmetic with sums and coordinates in these types.

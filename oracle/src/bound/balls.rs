@@ -58,11 +58,9 @@ impl<R: Real> Balls<R> {
     /// An input, as an implementation with this arithmetic sees it.
     pub fn load(tensor: &Tensor, arithmetic: &Arithmetic) -> Self {
         let spec = tensor.spec().clone();
-        if let Some(integers) = tensor.as_slice::<i64>().filter(|all| all.iter().any(|v| v.unsigned_abs() > 1 << 53)) {
-            return Self::new(
-                spec,
-                integers.iter().map(|&value| Ball::<Wide>::exact(Wide::from_integer(value.into())).to()),
-            );
+        if !tensor.fits_f64() {
+            let ball = |value: i128| Ball::<Wide>::exact(Wide::from_integer(value)).to();
+            return Self::new(spec, tensor.to_integers().into_iter().map(ball));
         }
         let (values, is_finite): (Vec<f64>, _) = vectorized(
             #[inline(always)]

@@ -37,7 +37,11 @@ impl Lowered {
         for input in &case.inputs {
             program.budget.spend(input.tensor.shape())?;
             let dtype = input.tensor.dtype();
-            require!(!input.grad || dtype.is_float(), "input {:?} is {dtype}, which has no gradient", input.name);
+            require!(
+                !input.grad || DType::FLOATS.contains(&dtype),
+                "input {:?} is {dtype}, which has no gradient",
+                input.name
+            );
         }
         for call in calls(&case.nodes) {
             let node = &case.nodes[call.end - 1];
@@ -56,7 +60,11 @@ impl Lowered {
             };
             program.budget.spend(upstream.shape())?;
             let name = if position + 1 == case.nodes.len() { "the output" } else { &case.nodes[position].name };
-            require!(output.dtype.is_float(), "{name} is {}, which takes no upstream gradient", output.dtype);
+            require!(
+                DType::FLOATS.contains(&output.dtype),
+                "{name} is {}, which takes no upstream gradient",
+                output.dtype
+            );
             require!(
                 upstream.spec() == output,
                 "upstream is {}{:?}, but {name} is {}{:?}",
@@ -76,12 +84,9 @@ impl Lowered {
 
     /// Whether midpoints in `f64` are ample: the implementation rounds far more coarsely, and every integer fits.
     pub fn suits_f64(&self, case: &Case, arithmetic: &Arithmetic) -> bool {
-        let is_large = |value: f64| value.abs() >= (1u64 << f64::MANTISSA_DIGITS) as f64;
-        let is_long = |dtype: DType| dtype.is_integer() && dtype.size() == 8;
-        let mut tensors = case.inputs.iter().map(|input| &input.tensor).filter(|tensor| is_long(tensor.dtype()));
         arithmetic.sums != Width::F64
             && !self.program.needs_wide()
-            && !tensors.any(|tensor| (0..tensor.len()).any(|at| is_large(tensor.get(at))))
+            && case.inputs.iter().all(|input| input.tensor.fits_f64())
     }
 
     /// The elements that one evaluation computes.

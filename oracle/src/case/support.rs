@@ -123,12 +123,14 @@ impl Support {
 
     /// All of the named ops and families, in these float dtypes.
     ///
-    /// [`Op::NAMES`] as a whole stands for the ops of [`Support::everything`], so that it does not grow either.
+    /// The list of all ops, or of all families, stands for the ops of [`Support::everything`], so that it does not grow either.
     ///
     /// # Panics
     /// On an unknown name.
     pub fn of(names: &[&str], dtypes: &[DType], backward: bool) -> Self {
-        let is_meant = |name: &&str| names != Op::NAMES || Op::named(name).is_ok_and(|op| op.family().is_original());
+        let is_meant = |name: &&str| {
+            ![Op::NAMES, Family::NAMES].contains(&names) || Op::named(name).is_ok_and(|op| op.family().is_original())
+        };
         let ops = names
             .iter()
             .flat_map(|name| Family::expand(name).unwrap_or_else(|error| panic!("{error}")))
@@ -202,6 +204,8 @@ impl Support {
     fn check_spec(&self, spec: &Spec) -> Result<(), String> {
         let over = |most: Option<usize>, size: usize| most.is_some_and(|most| size > most);
         lacks(spec.dtype.is_float() && !self.dtypes.contains(&spec.dtype), || format!("dtype {}", spec.dtype))?;
+        let is_named = spec.dtype.is_float() || self.integer_dtypes.iter().flatten().any(|&dtype| dtype == spec.dtype);
+        lacks(!spec.dtype.is_original() && !is_named, || format!("dtype {}", spec.dtype))?;
         lacks(excludes(&self.ranks, &spec.rank()), || format!("rank {}", spec.rank()))?;
         lacks(spec.shape.iter().any(|&len| over(self.max_len, len)), || "an axis this long".into())?;
         lacks(over(self.max_elements, spec.elements()), || "a tensor this large".into())

@@ -68,10 +68,11 @@ impl Facts {
         );
     }
 
-    /// Notes an op that may compute on integers doing so. The flag has no value on floats.
-    pub(crate) fn integer_math(&mut self, is_on_integers: bool) {
-        if is_on_integers {
-            self.flag(Feature::IntegerMath, true);
+    /// Sets one of [`Feature::OPT_IN`]. Where such a flag is not set it has no value, so that an implementation
+    /// which never heard of it is not said to lack it.
+    pub(crate) fn opt_in(&mut self, flag: Feature, on: bool) {
+        if on {
+            self.flag(flag, true);
         }
     }
 

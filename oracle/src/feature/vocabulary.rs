@@ -156,12 +156,13 @@ features! {
     }
     Attribute {
         IntegerMath "integer_math" FLAG, "an op that mostly takes floats computes on integers";
+        Blocked "blocked" FLAG, "each block of an axis has a scale of its own";
     }
 }
 
 impl Feature {
     /// The flags that an implementation is sent only if it lists them in [`Support::also`](crate::Support::also).
-    pub const OPT_IN: &'static [Feature] = &[Feature::InnerOutput, Feature::IntegerMath];
+    pub const OPT_IN: &'static [Feature] = &[Feature::InnerOutput, Feature::IntegerMath, Feature::Blocked];
 
     /// The name in signatures and in a worker's first line.
     pub fn name(self) -> &'static str {

@@ -22,7 +22,7 @@ impl Judge<'_> {
             if data.dtype().is_float() {
                 push_floats(out, &data.to_vec())
             } else {
-                push_list(out, data.to_vec::<i64>(), |out, value| push(out, &value))
+                push_list(out, data.to_integers(), |out, value| push(out, &value))
             }
             out.extend(b", \"bound\": ");
             push_floats(out, &bound.to_vec());

@@ -6,7 +6,7 @@ use crate::tensor::Budget;
 use crate::tensor::elements;
 use crate::tensor::names::excerpt;
 use crate::tensor::text::nonfinite;
-use crate::{DType, Element, MAX_RANK, Tensor, with_element};
+use crate::{DType, Element, MAX_RANK, Tensor, with_any_element};
 
 fn number(token: &str) -> Result<f64, String> {
     let value = match token {
@@ -144,26 +144,22 @@ fn from_digits<'a, I: Iterator<Item = &'a str>>(
         tokens().take(1).try_for_each(|token| number(token).map(drop))?;
         return Err(format!("shape {shape:?} needs {} values, but data has {}", elements(shape), tokens().count()));
     }
-    let long_integer = |token: &str| token.len() > 15 && token.parse::<i64>().is_ok();
-    let all_integers = || tokens().any(long_integer) && tokens().all(|token| token.parse::<i64>().is_ok());
-    match dtype.unwrap_or_else(|| if all_integers() { DType::I64 } else { DType::F64 }) {
-        DType::I64 => {
-            let in_range = |token: &str| {
-                element::<i64>(token).and_then(|value| {
-                    if value.unsigned_abs() <= 1 << 53 {
-                        Ok(value)
-                    } else {
-                        Err(format!("data holds {}, which is no exact i64", excerpt(token)))
-                    }
-                })
+    // Digits with no dtype are read as integers where f64 would lose some.
+    let is_long = |token: &str| token.len() > 15 && token.parse::<i128>().is_ok();
+    let fits = |dtype: &DType| tokens().all(|token| token.parse().is_ok_and(|value| dtype.wrap(value) == value));
+    let guessed = || [DType::I64, DType::U64].into_iter().filter(|_| tokens().any(is_long)).find(fits);
+    match dtype.or_else(guessed).unwrap_or(DType::F64) {
+        dtype if dtype.is_long() => {
+            let integer = |token: &str| {
+                let written =
+                    || element::<i64>(token).ok().filter(|value| value.unsigned_abs() <= 1 << 53).map(i128::from);
+                let value = token.parse().ok().or_else(written).filter(|&value| dtype.wrap(value) == value);
+                value.ok_or_else(|| format!("data holds {}, which is no exact {dtype}", excerpt(token)))
             };
-            Ok(Tensor::new(
-                shape,
-                tokens().map(|token| token.parse().or_else(|_| in_range(token))).collect::<Result<Vec<i64>, _>>()?,
-            ))
+            Ok(Tensor::from_integers(dtype, shape, &tokens().map(integer).collect::<Result<Vec<_>, _>>()?))
         }
         dtype => {
-            with_element!(dtype, T => Ok(Tensor::new(shape, tokens().map(element::<T>).collect::<Result<_, _>>()?)))
+            with_any_element!(dtype, T => Ok(Tensor::new(shape, tokens().map(element::<T>).collect::<Result<_, _>>()?)))
         }
     }
 }
@@ -214,7 +210,7 @@ pub(crate) fn write(out: &mut Vec<u8>, tensor: &Tensor, elements: &mut Elements)
     }
     out.extend(b", \"data\": ");
     match elements {
-        _ if !tensor.dtype().is_float() => push_list(out, tensor.to_vec::<i64>(), |out, value| push(out, &value)),
+        _ if !tensor.dtype().is_float() => push_list(out, tensor.to_integers(), |out, value| push(out, &value)),
         Elements::Short => push_list(out, 0..tensor.len(), |out, at| match tensor.show(at) {
             text if !tensor.get(at).is_finite() => push(out, &text),
             // Many readers take "-0" for the integer 0.

@@ -89,7 +89,10 @@ fn nodes<'a>(out: &mut Vec<u8>, all: &[Node], name: &dyn Fn(usize) -> &'a str, s
         out.extend(b", \"args\": ");
         push_list(out, args, |out, &arg| push(out, name(arg)));
         out.extend(b", \"attrs\": {");
-        for (at, (name, value)) in op.stated_attrs().into_iter().enumerate() {
+        // A worker is told every attribute of a later op, so that it needs no table of their defaults.
+        let every = || op.attr_names().iter().map(|&name| (name, op.attr(name).unwrap_or_default())).collect();
+        let attrs = if short || op.family().is_original() { op.stated_attrs() } else { every() };
+        for (at, (name, value)) in attrs.into_iter().enumerate() {
             out.extend(if at > 0 { &b", \""[..] } else { b"\"" }.iter().chain(name.as_bytes()).chain(b"\": "));
             // Float attributes are f32, but for a constant's values.
             attr(out, &value, short && !matches!(op, Op::Constant(_)));

@@ -85,7 +85,7 @@ pub(super) const TILE: Record<Tile> =
 pub(super) const CAST: Record<Cast> = Record::<Cast>::primitive("cast", "x", |attrs| Primitive::Cast(attrs.clone()))
     .onnx("Cast")
     .takes(Takes::Anything)
-    .gradient_if(|attrs, _| attrs.to.is_float());
+    .gradient_if(|attrs, _| attrs.to.is_float() && !attrs.to.is_quantized());
 pub(super) const MAX_POOL: Record<MaxPool> =
     Record::<MaxPool>::primitive("max_pool", "x", |attrs| Primitive::MaxPool(attrs.clone())).onnx("MaxPool");
 pub(super) const AVG_POOL: Record<AvgPool> =

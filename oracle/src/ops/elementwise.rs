@@ -7,8 +7,7 @@ use crate::tensor::attrs::{NoAttrs, attrs};
 type Plain = Record<NoAttrs>;
 
 pub(super) const NEG: Plain = Plain::primitive("neg", "x", |_| Primitive::Negate).onnx("Neg").takes(Takes::Numbers);
-pub(super) const ABS: Plain =
-    Plain::map("abs", |_, x| x.unless(x.below(0.0, 0.5), -x)).onnx("Abs").takes(Takes::Numbers);
+pub(super) const ABS: Plain = Plain::map("abs", |_, x| x.abs()).onnx("Abs").takes(Takes::Numbers);
 pub(super) const RECIPROCAL: Plain = Plain::map("reciprocal", |_, x| 1.0 / x).onnx("Reciprocal").on(Role::Divisor);
 
 pub(super) const FLOOR: Plain =
@@ -67,7 +66,7 @@ pub(super) const POW: Plain = Plain::primitive("pow", "base exponent", |_| Primi
     .on(Role::Positive)
     .partners(Role::Exponent);
 pub(super) const ATAN2: Plain = Plain::primitive("atan2", "y x", |_| Primitive::Function(Function::Atan2))
-    .on(Role::Dividend)
+    .on(Role::Divisor)
     .partners(Role::Divisor);
 
 attrs! {
@@ -86,3 +85,27 @@ pub(super) const CLIP: Record<Clip> = Record::<Clip>::map("clip", |attrs, x| {
 })
 .onnx("Clip")
 .takes(Takes::Numbers);
+
+attrs! {
+    /// The attributes of an op between a tensor and a plain number.
+    pub struct Number {
+        /// The number.
+        value: f32 = 1.0 => Domain::Among(&[2.0, 3.0, -1.0, -2.0, 0.5, -0.5, 0.1, 7.0, 1.5]),
+    } requires value
+}
+
+pub(super) const ADD_SCALAR: Record<Number> =
+    Record::<Number>::map("add_scalar", |attrs, x| x + f64::from(attrs.value)).on(Role::Any);
+
+pub(super) const SUB_SCALAR: Record<Number> =
+    Record::<Number>::map("sub_scalar", |attrs, x| x - f64::from(attrs.value)).on(Role::Any);
+
+pub(super) const MUL_SCALAR: Record<Number> =
+    Record::<Number>::map("mul_scalar", |attrs, x| x * f64::from(attrs.value)).on(Role::Any);
+
+pub(super) const DIV_SCALAR: Record<Number> =
+    Record::<Number>::map("div_scalar", |attrs, x| x / f64::from(attrs.value)).on(Role::Any);
+
+pub(super) const POW_SCALAR: Record<Number> =
+    Record::<Number>::map("pow_scalar", |attrs, x| x.with(Primitive::Function(Function::Pow), f64::from(attrs.value)))
+        .on(Role::Positive);

@@ -1,11 +1,11 @@
 //! Writing a formula: arithmetic on an [`Expr`] adds steps to a program.
 
 use std::cell::RefCell;
-use std::ops::{Add, Div, Mul, Neg, Sub};
+use std::ops::{Add, Div, Mul, Neg, Range, Sub};
 
-use crate::primitive::{
-    Bits, Constant, Fold, Function, Gather, Kink, Operator, Primitive, Reduce, Relation, TargetShape,
-};
+use crate::bound::Extreme;
+use crate::primitive::{Bits, Cast, Concat, Constant, Fold, Function, Gather, Kink, Operator, Permute, Primitive};
+use crate::primitive::{Reduce, Relation, Slice, TargetShape};
 use crate::reference::Program;
 use crate::{DType, Invalid, Shape};
 
@@ -36,8 +36,12 @@ impl<'a> Term<'a> for Expr<'a> {
 
 impl<'a> Term<'a> for f64 {
     fn beside(self, other: Expr<'a>) -> Expr<'a> {
-        other.step(Primitive::Constant(Constant { data: vec![self], shape: Vec::new(), dtype: other.dtype() }), &[])
+        other.constant(other.dtype(), &[], vec![self])
     }
+}
+
+pub(super) fn signed(lens: &[usize]) -> Vec<i64> {
+    lens.iter().map(|&len| len as i64).collect()
 }
 
 impl<'a> Expr<'a> {
@@ -54,7 +58,7 @@ impl<'a> Expr<'a> {
     }
 
     /// Adds a step. After an invalid one the formula goes on with `self`, and its result is thrown away.
-    fn step(self, primitive: Primitive, args: &[usize]) -> Self {
+    pub fn step(self, primitive: Primitive, args: &[usize]) -> Self {
         let mut error = self.draft.error.borrow_mut();
         match error.is_none().then(|| self.draft.program.borrow_mut().push(primitive, args)) {
             Some(Ok(value)) => return Self { value, ..self },
@@ -78,14 +82,83 @@ impl<'a> Expr<'a> {
         self.apply(Primitive::Function(function))
     }
 
-    pub fn reshape(self, shape: &[usize]) -> Self {
-        self.apply(Primitive::Reshape(TargetShape { shape: shape.iter().map(|&len| len as i64).collect() }))
+    /// Given values, in the same formula as `self`.
+    pub fn constant(self, dtype: DType, shape: &[usize], data: Vec<f64>) -> Self {
+        self.step(Primitive::Constant(Constant { data, shape: signed(shape), dtype }), &[])
     }
 
-    /// The mean over these axes, which stay with length 1.
+    /// 0, 1, 2, … in a shape, in the same formula as `self`.
+    pub fn counting(self, dtype: DType, shape: &[usize]) -> Self {
+        self.constant(dtype, shape, (0..shape.iter().product()).map(|at: usize| at as f64).collect())
+    }
+
+    pub fn cast(self, to: DType) -> Self {
+        if self.dtype() == to { self } else { self.apply(Primitive::Cast(Cast { to, saturate: true })) }
+    }
+
+    pub fn reshape(self, shape: &[usize]) -> Self {
+        self.apply(Primitive::Reshape(TargetShape { shape: signed(shape) }))
+    }
+
+    pub fn expand(self, shape: &[usize]) -> Self {
+        self.apply(Primitive::Expand(TargetShape { shape: signed(shape) }))
+    }
+
+    /// A vector, laid along one axis of a tensor of this rank.
+    pub fn on_axis(self, axis: usize, rank: usize) -> Self {
+        self.reshape(
+            &(axis..rank).map(|at| if at == axis { self.shape().iter().product() } else { 1 }).collect::<Shape>(),
+        )
+    }
+
+    pub fn permute(self, order: &[usize]) -> Self {
+        self.apply(Primitive::Permute(Permute { perm: Some(signed(order)) }))
+    }
+
+    /// Every `step`th element of a range along an axis.
+    pub fn slice(self, axis: usize, range: Range<usize>, step: usize) -> Self {
+        let [starts, ends, axes, steps] = [range.start, range.end, axis, step].map(|value| vec![value as i64]);
+        self.apply(Primitive::Slice(Slice { starts, ends, axes: Some(axes), steps: Some(steps) }))
+    }
+
+    pub fn concat(self, axis: usize, other: Self) -> Self {
+        self.with(Primitive::Concat(Concat { axis: axis as i64 }), other)
+    }
+
+    pub fn matmul(self, other: Self) -> Self {
+        self.with(Primitive::Matmul, other)
+    }
+
+    pub fn reduce(self, fold: Fold, attrs: &Reduce) -> Self {
+        self.apply(Primitive::Reduce(fold, attrs.clone()))
+    }
+
+    /// A reduction over these axes, which stay with length 1. Over none, it is the value itself.
+    pub fn fold(self, fold: Fold, axes: impl IntoIterator<Item = usize>) -> Self {
+        let axes: Vec<i64> = axes.into_iter().map(|axis| axis as i64).collect();
+        if axes.is_empty() { self } else { self.reduce(fold, &Reduce { axes: Some(axes), keepdims: true }) }
+    }
+
     pub fn mean(self, axes: impl IntoIterator<Item = usize>) -> Self {
-        let axes = Some(axes.into_iter().map(|axis| axis as i64).collect());
-        self.apply(Primitive::Reduce(Fold::Mean, Reduce { axes, keepdims: true }))
+        self.fold(Fold::Mean, axes)
+    }
+
+    /// The value within limits, for a result that takes no gradient.
+    pub fn clamp(self, least: f64, greatest: f64) -> Self {
+        self.with(Primitive::Extremum(Extreme::Max), least).with(Primitive::Extremum(Extreme::Min), greatest)
+    }
+
+    pub fn stop_gradient(self) -> Self {
+        self.apply(Primitive::StopGradient)
+    }
+
+    /// A mean or a spread as a further result: in `f32` or wider, and with no gradient.
+    pub fn statistic(self) -> Self {
+        self.stop_gradient().cast(if self.dtype() == DType::F64 { DType::F64 } else { DType::F32 })
+    }
+
+    pub fn abs(self) -> Self {
+        self.unless(self.below(0.0, 0.5), -self)
     }
 
     /// The elements that `indices` name along an axis.
@@ -116,6 +189,11 @@ impl<'a> Expr<'a> {
     /// `self` where the condition does not hold, and `other` where it does.
     pub fn unless(self, condition: Self, other: impl Term<'a>) -> Self {
         self.step(Primitive::Where, &[condition.value, other.beside(self).value, self.value])
+    }
+
+    /// The value, which another order of the same work may round this many more times.
+    pub fn rounded(self, times: usize) -> Self {
+        self.apply(Primitive::Rounded(times))
     }
 
     /// Lets a kernel round this value and its gradient to their dtype, although it has wider sums.

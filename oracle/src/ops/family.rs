@@ -35,6 +35,18 @@ keywords! {
         Order = "order",
         /// Comparisons, and operations on bools and bits.
         Logic = "logic",
+        /// Variance, norms of a vector, log-sum-exp, and global and Lp pools.
+        Statistic = "statistic",
+        /// Attention, and rotary position embedding.
+        Attention = "attention",
+        /// Products of matrices with a bias, and `einsum`.
+        Dense = "dense",
+        /// Losses.
+        Loss = "loss",
+        /// Quantization, and products of quantized matrices.
+        Quantized = "quantized",
+        /// Ops that cut, reshape, mask or overwrite.
+        Move = "move",
         /// An op that carries its own formula, and those that only formulas need. They are not generated.
         Formula = "formula",
     }

@@ -1,8 +1,9 @@
 //! Comparisons, and operations on bools and bits.
 
-use super::record::{Record, Role, Takes};
+use super::record::{Operand, Record, Role, Takes};
 use crate::primitive::{Bits, Primitive, Relation};
 use crate::tensor::attrs::{NoAttrs, attrs};
+use crate::tensor::names::keywords;
 
 type Plain = Record<NoAttrs>;
 
@@ -61,3 +62,29 @@ pub(super) const BITWISE_XOR: Plain =
 pub(super) const NOT: Plain = Plain::map("not", |_, x| x.not()).onnx("Not").takes(Takes::Bools);
 pub(super) const BITWISE_NOT: Plain =
     Plain::map("bitwise_not", |_, x| -x - 1.0).onnx("BitwiseNot").takes(Takes::Integers);
+
+keywords! {
+    /// Which way bits move.
+    pub enum Direction {
+        /// Toward the high bits.
+        Left = "left",
+        /// Toward the low bits. A sign bit is copied.
+        Right = "right",
+    }
+}
+
+attrs! {
+    /// The attributes of `bit_shift`.
+    pub struct BitShift {
+        /// Which way the bits move.
+        direction: Direction = Direction::Left,
+    } requires direction
+}
+
+pub(super) const BIT_SHIFT: Record<BitShift> = Record::<BitShift>::formula("bit_shift", "x places", |attrs, args| {
+    let bits = if attrs.direction == Direction::Left { Bits::ShiftLeft } else { Bits::ShiftRight };
+    Ok(vec![args[0].with(Primitive::Bits(bits), args[1])])
+})
+.onnx("BitShift")
+.takes(Takes::Integers)
+.drawn(|_, dice, x| Some(vec![Operand::new(&dice.narrowed(&x.shape), Role::Count)]));

@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Custom, Formula, Node, Op};
 use crate::feature::Site;
-use crate::primitive::Definition;
+use crate::primitive::{Definition, Primitive, TargetShape};
 use crate::reference::Program;
 use crate::tensor::attrs::Domain;
 use crate::tensor::require;
@@ -105,7 +105,14 @@ impl Op {
         if let Some(primitive) = self.primitive() {
             return Ok(smallvec![program.push(primitive, args)?]);
         }
-        let is_nested = std::mem::replace(&mut program.is_inner, true);
+        // The gradient of each operand is written on its own, also where one value is several of them.
+        let mut args = Numbers::from_slice(args);
+        for at in 1..args.len() {
+            if !program.is_inner && args[..at].contains(&args[at]) {
+                args[at] = program.push(Primitive::Expand(TargetShape::default()), &args[at..=at])?;
+            }
+        }
+        let (args, is_nested) = (&args, std::mem::replace(&mut program.is_inner, true));
         let results = match self {
             Op::Custom(custom) => custom.formula.lower(program, args),
             _ => self.lower_record(program, args),
@@ -164,6 +171,7 @@ impl Op {
                 Domain::Axis => facts.axes(value().as_i64().as_slice(), rank),
                 Domain::Axes => facts.axis_list(serde_json::from_value::<Vec<i64>>(value()).ok().as_deref(), rank),
                 _ if name == "keepdims" => facts.flag(Feature::Keepdims, value() == 1),
+                _ if name == "block_size" => facts.opt_in(Feature::Blocked, value() != 0),
                 _ => {}
             }
         }

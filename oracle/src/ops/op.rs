@@ -130,6 +130,8 @@ impl Op {
         match self {
             Op::Resize(resize) => resize.uses(name),
             Op::Pad(pad) => name != "constant_value" || pad.mode == PadMode::Constant,
+            Op::Dequantize(attrs) => name != "block_size" || attrs.block_size != 0,
+            Op::Cast(cast) => name != "saturate" || (cast.to.is_float() && cast.to.is_quantized()),
             _ => true,
         }
     }

@@ -2,7 +2,8 @@
 
 use super::expr::Expr;
 use super::record::{Record, Role, Takes};
-use crate::primitive::{Order, Primitive};
+use crate::bound::Extreme;
+use crate::primitive::{Fold, Order, Primitive, Reduce};
 use crate::tensor::attrs::attrs;
 use crate::tensor::shapes;
 use crate::{Invalid, MAX_RANK};
@@ -82,7 +83,24 @@ pub(super) const TOP_K: Record<TopK> = ordering(Record::<TopK>::formula("top_k",
 .onnx("TopK")
 .gradient_if(|_, result| result == 0)
 .drawn(|attrs, dice, x| {
-    let len = x[shapes::axis(attrs.axis, x.len()).ok()?];
+    let len = x.shape[shapes::axis(attrs.axis, x.rank()).ok()?];
     attrs.k = if dice.chance(20) { len } else { (1 + dice.below(len)).min(len) } as i64;
     Some(Vec::new())
 });
+
+fn with_index<'a>(attrs: &ArgExtreme, x: Expr<'a>, which: Extreme) -> Result<Vec<Expr<'a>>, Invalid> {
+    let value = x.reduce(Fold::Extreme(which), &Reduce { axes: Some(vec![attrs.axis]), keepdims: attrs.keepdims });
+    Ok([vec![value], extreme(attrs, x, which == Extreme::Max)?].concat())
+}
+
+pub(super) const MAX_WITH_INDEX: Record<ArgExtreme> =
+    ordering(Record::<ArgExtreme>::formula("max_with_index", "x", |attrs, args| {
+        with_index(attrs, args[0], Extreme::Max)
+    }))
+    .gradient_if(|_, result| result == 0);
+
+pub(super) const MIN_WITH_INDEX: Record<ArgExtreme> =
+    ordering(Record::<ArgExtreme>::formula("min_with_index", "x", |attrs, args| {
+        with_index(attrs, args[0], Extreme::Min)
+    }))
+    .gradient_if(|_, result| result == 0);

@@ -8,7 +8,7 @@ use super::expr::{Draft, Expr};
 use crate::primitive::Primitive;
 use crate::reference::Program;
 use crate::tensor::require;
-use crate::{DType, Invalid, MAX_RANK, Shape};
+use crate::{DType, Feature, Invalid, MAX_RANK, Shape, Spec};
 
 /// What an operand is for. It decides which data reach an op's hard places, and leave a result that can be judged.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,6 +41,12 @@ pub enum Role {
     Exponent,
     /// Its mean and its spread are taken.
     Normalized,
+    /// A probability that is not near 0 or 1.
+    Fraction,
+    /// A small whole number that is not negative.
+    Count,
+    /// Scores or their mask, of which some are −∞.
+    Mask,
 }
 
 /// The dtypes of an op's data.
@@ -50,6 +56,7 @@ pub enum Takes {
     Floats,
     Numbers,
     Integers,
+    Bytes,
     Bools,
     Anything,
 }
@@ -58,9 +65,10 @@ impl Takes {
     /// Whether this dtype is among them.
     pub fn has(self, dtype: DType) -> bool {
         match self {
-            Takes::Floats => dtype.is_float(),
-            Takes::Numbers => dtype != DType::Bool,
-            Takes::Integers => dtype.is_integer(),
+            Takes::Floats => DType::FLOATS.contains(&dtype),
+            Takes::Numbers => dtype != DType::Bool && !dtype.is_quantized(),
+            Takes::Integers => dtype.is_integer() && !dtype.is_quantized(),
+            Takes::Bytes => matches!(dtype, DType::I8 | DType::U8),
             Takes::Bools => dtype == DType::Bool,
             Takes::Anything => true,
         }
@@ -89,6 +97,8 @@ pub struct About {
     pub partners: Option<Role>,
     /// Whether many of its elements are summed into one result.
     pub sums: bool,
+    /// Whether its results after the first are drawn only for an implementation that takes inner outputs.
+    pub has_optional_results: bool,
 }
 
 /// The choices that a record can ask of the generator.
@@ -97,30 +107,73 @@ pub trait Dice {
     fn below(&mut self, count: usize) -> usize;
     /// True this many times in a hundred.
     fn chance(&mut self, percent: usize) -> bool;
+    /// A length of the case's scale that is not 0, for an axis beside this many elements.
+    fn length(&mut self, beside: usize) -> usize;
+    /// One of these dtypes that the implementation has.
+    fn dtype(&mut self, among: &[DType]) -> Option<DType>;
+    /// Whether to give the node this flag, which it has this many times in a hundred if the implementation takes it.
+    fn wants(&mut self, flag: Feature, percent: usize) -> bool;
 }
 
-/// An operand that the generator is to make, in the data's dtype.
+/// An operand that the generator is to make.
 #[derive(Clone, Debug)]
 pub struct Operand {
     /// Its lengths.
     pub shape: Shape,
     /// What it is for.
     pub role: Role,
+    /// Its dtype, if that is not the data's.
+    pub dtype: Option<DType>,
+    /// Its values, if the record has drawn them.
+    pub values: Option<Vec<f64>>,
+}
+
+impl dyn Dice + '_ {
+    pub(super) fn pick<T: Copy>(&mut self, items: &[T]) -> T {
+        items[self.below(items.len())]
+    }
+
+    /// Whether to go on with a mean or a softmax over this many elements. Over one or two, the gradient is zero but
+    /// for rounding, so such a case says little and is kept rare.
+    pub(super) fn is_telling(&mut self, count: usize) -> bool {
+        count > 2 || self.chance(8)
+    }
+
+    /// A number that divides `len`.
+    pub(super) fn divisor(&mut self, len: usize) -> usize {
+        self.pick(&(1..=len.max(1)).filter(|&divisor| len.is_multiple_of(divisor)).collect::<Vec<_>>())
+    }
+
+    /// A shape that broadcasts to `shape`.
+    pub(super) fn narrowed(&mut self, shape: &[usize]) -> Shape {
+        let first = if self.chance(50) { self.below(shape.len() + 1) } else { 0 };
+        shape[first..].iter().map(|&len| if self.chance(35) { 1 } else { len }).collect()
+    }
+
+    /// An `i64` operand of values below `len`.
+    pub(super) fn indices(&mut self, shape: &[usize], len: usize) -> Operand {
+        let values = Some((0..shape.iter().product()).map(|_: usize| self.below(len) as f64).collect());
+        Operand { values, ..Operand::new(shape, Role::Count).of(DType::I64) }
+    }
 }
 
 impl Operand {
     pub(super) fn new(shape: &[usize], role: Role) -> Self {
-        Self { shape: Shape::from_slice(shape), role }
+        Self { shape: Shape::from_slice(shape), role, dtype: None, values: None }
+    }
+
+    pub(super) fn of(self, dtype: DType) -> Self {
+        Self { dtype: Some(dtype), ..self }
     }
 }
 
 type Formula<A> = for<'a> fn(&A, &[Expr<'a>]) -> Result<Vec<Expr<'a>>, Invalid>;
 /// Sets the attributes that depend on the data's shape, and gives the operands after the data. `None` if none fit.
-type Draw<A> = fn(&mut A, &mut dyn Dice, &[usize]) -> Option<Vec<Operand>>;
+type Draw<A> = fn(&mut A, &mut dyn Dice, &Spec) -> Option<Vec<Operand>>;
 
 enum Meaning<A: 'static> {
     Primitive(fn(&A) -> Primitive),
-    /// A formula of one operand, element by element.
+    /// A formula of one operand.
     Map(for<'a> fn(&A, Expr<'a>) -> Expr<'a>),
     /// The same of two that broadcast.
     Pair(for<'a> fn(Expr<'a>, Expr<'a>) -> Expr<'a>),
@@ -164,6 +217,7 @@ impl<A> Record<A> {
             ranks: (0, MAX_RANK),
             partners: None,
             sums: false,
+            has_optional_results: false,
         };
         Self { about, meaning, draw: |_, _, _| Some(Vec::new()), passes_gradient: |_, _| true }
     }
@@ -173,7 +227,7 @@ impl<A> Record<A> {
         Self::new(name, operands, Meaning::Primitive(primitive))
     }
 
-    /// A function of each element of `x`.
+    /// A formula of one operand `x` that needs no validation of its own.
     pub const fn map(name: &'static str, formula: for<'a> fn(&A, Expr<'a>) -> Expr<'a>) -> Self {
         Self::new(name, "x", Meaning::Map(formula)).on(Role::Argument)
     }
@@ -220,6 +274,11 @@ impl<A> Record<A> {
 
     pub const fn summing(mut self) -> Self {
         self.about.sums = true;
+        self
+    }
+
+    pub const fn optional_results(mut self) -> Self {
+        self.about.has_optional_results = true;
         self
     }
 

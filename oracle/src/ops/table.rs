@@ -6,11 +6,14 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::record::{About, Dice, Operand, Record, Takes};
-use super::{Family, activation, basic, elementwise, formula, logic, norm, order};
+use super::{
+    Family, activation, attention, basic, blocks, dense, elementwise, formula, logic, loss, moves, norm, order,
+};
+use super::{quantized, statistic};
 use crate::primitive::*;
 use crate::reference::Program;
 use crate::tensor::attrs::{Attrs, NoAttrs, attrs};
-use crate::{Invalid, Tensor};
+use crate::{Invalid, Spec, Tensor};
 
 /// One result of one use of an op.
 ///
@@ -58,12 +61,12 @@ const CUSTOM: Record<Custom> =
         .takes(Takes::Anything);
 
 macro_rules! ops {
-    ($($family:ident { $($(#[$meta:meta])* $variant:ident($attrs:ty) = $record:expr;)* })*) => {
+    ($($family:ident { $(#[doc = $summary:literal] $variant:ident($attrs:ty) = $record:expr;)* })*) => {
         /// An op with its attributes. `docs/ops.md` defines each.
         #[derive(Clone, Debug, PartialEq)]
         #[non_exhaustive]
         pub enum Op {
-            $($($(#[$meta])* $variant($attrs),)*)*
+            $($(#[doc = $summary] $variant($attrs),)*)*
         }
 
         enum Position {
@@ -74,6 +77,9 @@ macro_rules! ops {
             /// The name of every op.
             pub const NAMES: &'static [&'static str] = &[$($($record.about.name,)*)*];
             pub(super) const ABOUT: &'static [(Family, About)] = &[$($((Family::$family, $record.about),)*)*];
+            /// One line on what each op means.
+            #[doc(hidden)]
+            pub const SUMMARIES: &'static [&'static str] = &[$($($summary,)*)*];
             pub(super) const DEFAULTS: &'static [fn() -> Op] = &[$($(|| Op::$variant(<$attrs>::default()),)*)*];
 
             /// The position of this op's name in [`Op::NAMES`].
@@ -103,7 +109,7 @@ macro_rules! ops {
 
             /// Sets the attributes that depend on the data's shape, and gives the further operands that fit them.
             #[doc(hidden)]
-            pub fn draw(&mut self, dice: &mut dyn Dice, data: &[usize]) -> Option<Vec<Operand>> {
+            pub fn draw(&mut self, dice: &mut dyn Dice, data: &Spec) -> Option<Vec<Operand>> {
                 match self { $($(Op::$variant(attrs) => ($record.draw)(attrs, dice, data),)*)* }
             }
 
@@ -282,6 +288,16 @@ ops! {
         Atan2(NoAttrs) = elementwise::ATAN2;
         /// `x` within limits.
         Clip(elementwise::Clip) = elementwise::CLIP;
+        /// `x + value`.
+        AddScalar(elementwise::Number) = elementwise::ADD_SCALAR;
+        /// `x − value`.
+        SubScalar(elementwise::Number) = elementwise::SUB_SCALAR;
+        /// `x · value`.
+        MulScalar(elementwise::Number) = elementwise::MUL_SCALAR;
+        /// `x / value`.
+        DivScalar(elementwise::Number) = elementwise::DIV_SCALAR;
+        /// `x` to the power `value`.
+        PowScalar(elementwise::Number) = elementwise::POW_SCALAR;
     }
     Activation {
         /// `max(x, 0)`.
@@ -294,10 +310,48 @@ ops! {
         Softplus(NoAttrs) = activation::SOFTPLUS;
         /// `x` times the normal distribution at `x`.
         Gelu(activation::Gelu) = activation::GELU;
+        /// `x`, or `slope·x` below zero.
+        PRelu(NoAttrs) = activation::PRELU;
+        /// `x`, or `alpha·(exp(x) − 1)` below zero.
+        Elu(activation::Alpha) = activation::ELU;
+        /// `x`, or `alpha·(exp(x/alpha) − 1)` below zero.
+        Celu(activation::Alpha) = activation::CELU;
+        /// `x` above `alpha`, and else 0.
+        ThresholdedRelu(activation::Alpha) = activation::THRESHOLDED_RELU;
+        /// `gamma` times `elu`.
+        Selu(activation::Selu) = activation::SELU;
+        /// `x·sigmoid(alpha·x)`.
+        Silu(activation::Alpha) = activation::SILU;
+        /// `log(sigmoid(x))`.
+        LogSigmoid(NoAttrs) = activation::LOG_SIGMOID;
+        /// `x/(1 + |x|)`.
+        Softsign(NoAttrs) = activation::SOFTSIGN;
+        /// `x·tanh(softplus(x))`.
+        Mish(NoAttrs) = activation::MISH;
+        /// `alpha·x + beta`, within 0 and 1.
+        HardSigmoid(activation::HardSigmoid) = activation::HARD_SIGMOID;
+        /// `x` times `x/6 + ½` within 0 and 1.
+        HardSwish(NoAttrs) = activation::HARD_SWISH;
+        /// The first half of an axis times the sigmoid of the second.
+        Glu(activation::Glu) = activation::GLU;
+        /// `silu(a)·b`.
+        SwiGlu(activation::Alpha) = activation::SWIGLU;
+        /// `gelu(a)·b`.
+        GeGlu(activation::Gelu) = activation::GEGLU;
     }
     Norm {
         /// ONNX LayerNormalization of `x, scale` and an optional `bias`.
         LayerNorm(norm::LayerNorm) = norm::LAYER_NORM;
+        /// ONNX RMSNormalization of `x, scale`.
+        RmsNorm(norm::LayerNorm) = norm::RMS_NORM;
+        /// ONNX GroupNormalization of `x, scale, bias`, which have one value for each channel.
+        GroupNorm(norm::GroupNorm) = norm::GROUP_NORM;
+        /// ONNX InstanceNormalization of `x, scale, bias`.
+        InstanceNorm(norm::InstanceNorm) = norm::INSTANCE_NORM;
+        /// ONNX BatchNormalization of `x, scale, bias, mean, variance`.
+        BatchNorm(norm::BatchNorm) = norm::BATCH_NORM;
+        /// ONNX LpNormalization: `x` over its norm along an axis, or 0 where that is 0.
+        LpNorm(norm::LpNorm) = norm::LP_NORM;
     }
     Order {
         /// The position of the greatest element along an axis.
@@ -310,6 +364,10 @@ ops! {
         Sort(order::Sort) = order::SORT;
         /// The first `k` of the sorted values, and their positions.
         TopK(order::TopK) = order::TOP_K;
+        /// The greatest element along an axis, and its position.
+        MaxWithIndex(order::ArgExtreme) = order::MAX_WITH_INDEX;
+        /// The least element along an axis, and its position.
+        MinWithIndex(order::ArgExtreme) = order::MIN_WITH_INDEX;
     }
     Logic {
         /// `a = b`.
@@ -344,6 +402,94 @@ ops! {
         BitwiseXor(NoAttrs) = logic::BITWISE_XOR;
         /// The bits that are not set.
         BitwiseNot(NoAttrs) = logic::BITWISE_NOT;
+        /// The bits of `x`, moved by `places`. A shift by the width or more is not judged.
+        BitShift(logic::BitShift) = logic::BIT_SHIFT;
+    }
+    Statistic {
+        /// The variance over axes.
+        Variance(statistic::Variance) = statistic::VARIANCE;
+        /// ONNX ReduceL1 of `x`.
+        L1(Reduce) = statistic::L1;
+        /// ONNX ReduceL2 of `x`.
+        L2(Reduce) = statistic::L2;
+        /// ONNX ReduceSumSquare of `x`.
+        SumSquare(Reduce) = statistic::SUM_SQUARE;
+        /// ONNX ReduceLogSum of `x`.
+        LogSum(Reduce) = statistic::LOG_SUM;
+        /// ONNX ReduceLogSumExp of `x`.
+        LogSumExp(Reduce) = statistic::LOGSUMEXP;
+        /// The logarithm of the running sum of `exp(x)`.
+        LogCumSumExp(statistic::LogScan) = statistic::LOGCUMSUMEXP;
+        /// The mean of each channel of each image.
+        GlobalAvgPool(NoAttrs) = statistic::GLOBAL_AVG_POOL;
+        /// The maximum of each channel of each image.
+        GlobalMaxPool(NoAttrs) = statistic::GLOBAL_MAX_POOL;
+        /// ONNX LpPool of `x`.
+        LpPool(statistic::LpPool) = statistic::LP_POOL;
+    }
+    Attention {
+        /// ONNX Attention of `q, k, v`, an optional `mask`, and then optional `past_key, past_value`.
+        Attention(attention::Attention) = attention::ATTENTION;
+        /// ONNX RotaryEmbedding of `x, cos, sin` and optional `positions`.
+        RotaryEmbedding(attention::Rotary) = attention::ROTARY_EMBEDDING;
+    }
+    Dense {
+        /// ONNX Gemm: `alpha·a·b + beta·c`.
+        Gemm(dense::Gemm) = dense::GEMM;
+        /// `x·weightᵀ + bias`.
+        Linear(NoAttrs) = dense::LINEAR;
+        /// NumPy's `einsum` of one or more operands.
+        Einsum(dense::Einsum) = dense::EINSUM;
+    }
+    Loss {
+        /// ONNX NegativeLogLikelihoodLoss of `x, targets` and an optional `weight`.
+        NllLoss(loss::ClassLoss) = loss::NLL_LOSS;
+        /// ONNX SoftmaxCrossEntropyLoss of `scores, targets` and an optional `weight`.
+        CrossEntropy(loss::ClassLoss) = loss::CROSS_ENTROPY;
+        /// The squared difference of `x` and `target`.
+        MseLoss(loss::Loss) = loss::MSE_LOSS;
+        /// `−target·log(x) − (1 − target)·log(1 − x)`, with each logarithm at least −100.
+        BinaryCrossEntropy(loss::Loss) = loss::BINARY_CROSS_ENTROPY;
+        /// The same of `sigmoid(x)`.
+        BinaryCrossEntropyWithLogits(loss::Loss) = loss::BINARY_CROSS_ENTROPY_WITH_LOGITS;
+        /// `target·(log(target) − x)`, where `x` is a logarithm; 0 where the target is 0.
+        KlDiv(loss::Loss) = loss::KL_DIV;
+    }
+    Quantized {
+        /// ONNX QuantizeLinear of `x, scale` and an optional `zero_point`.
+        Quantize(quantized::Quantize) = quantized::QUANTIZE;
+        /// ONNX DynamicQuantizeLinear of `x`: the levels, the scale and the zero point.
+        DynamicQuantize(NoAttrs) = quantized::DYNAMIC_QUANTIZE;
+        /// ONNX MatMulInteger of `a, b` and their optional zero points.
+        MatmulInteger(NoAttrs) = quantized::MATMUL_INTEGER;
+        /// ONNX QLinearMatMul: each of `a`, `b` and the result has a scale and a zero point.
+        QLinearMatmul(NoAttrs) = quantized::QLINEAR_MATMUL;
+    }
+    Move {
+        /// ONNX Split of `x`, with one result for each part.
+        Split(moves::Split) = moves::SPLIT;
+        /// ONNX Squeeze of `x`.
+        Squeeze(moves::Squeeze) = moves::SQUEEZE;
+        /// ONNX Unsqueeze of `x`.
+        Unsqueeze(moves::Unsqueeze) = moves::UNSQUEEZE;
+        /// ONNX Flatten: `x` as a matrix.
+        Flatten(moves::Flatten) = moves::FLATTEN;
+        /// ONNX Trilu: one triangle of each matrix, and zeros elsewhere.
+        Trilu(moves::Trilu) = moves::TRILU;
+        /// ONNX OneHot of `indices`. `values` holds what is off and what is on.
+        OneHot(moves::OneHot) = moves::ONE_HOT;
+        /// `x`, with `value` where `mask` is true.
+        MaskedFill(moves::MaskedFill) = moves::MASKED_FILL;
+        /// `x`, with `values` in the place of a slice.
+        SliceAssign(Slice) = moves::SLICE_ASSIGN;
+        /// `x`, with each slice of `values` added at its index along an axis.
+        IndexAdd(Gather) = moves::INDEX_ADD;
+        /// ONNX DepthToSpace of `x`.
+        DepthToSpace(blocks::Blocks) = blocks::DEPTH_TO_SPACE;
+        /// ONNX SpaceToDepth of `x`.
+        SpaceToDepth(blocks::Blocks) = blocks::SPACE_TO_DEPTH;
+        /// ONNX Col2Im: each column of `x` is a block, and is added into an image.
+        Col2Im(blocks::Col2Im) = blocks::COL2IM;
     }
     Formula {
         /// Given values.

@@ -5,7 +5,7 @@ use super::integer;
 use crate::bound::{Backward, Ball, Balls, Context, Extra, Real, Rounding, Sum, Sums};
 use crate::feature::Site;
 use crate::tensor::shapes::{self, Reads};
-use crate::{Facts, Invalid, Spec};
+use crate::{Facts, Feature, Invalid, Spec};
 
 /// One of the four operations.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,7 +22,7 @@ pub enum Operator {
 
 pub(super) fn facts(site: &Site, facts: &mut Facts) {
     facts.elementwise(site);
-    facts.integer_math(!site.out.dtype.is_float());
+    facts.opt_in(Feature::IntegerMath, !site.out.dtype.is_float());
 }
 
 /// `result(position, a, b)` for each element, with the elements of the first and the last operand that it reads.
@@ -76,6 +76,16 @@ fn sum<R: Real>(rounding: &Rounding, a: Ball<R>, b: Ball<R>) -> Ball<R> {
     Sum::of([a, b]).finish(rounding, if a.rad + b.rad > 0.0 { Extra::PRODUCT } else { Extra::NONE })
 }
 
+/// A division by a power of two is exact, so that rounding its result can be held to its rule for halves.
+#[inline(always)]
+fn quotient<R: Real>(rounding: &Rounding, a: Ball<R>, b: Ball<R>) -> Ball<R> {
+    let is_normal = |value: f64| (2.0 * rounding.min_normal..0.25 / rounding.min_normal).contains(&value.abs());
+    let (divisor, is_held) =
+        (b.mid.hi(), |ball: Ball<R>| ball.is_exact() && ball.mid.lo() == 0.0 && ball.mag == ball.mid.hi().abs());
+    let is_shift = divisor.to_bits() << 12 == 0 && rounding.division == 1.0 && is_held(a) && is_held(b);
+    if is_shift && is_normal(divisor) && is_normal(a.mid.hi() / divisor) { a / b } else { rounding.quotient(a, b) }
+}
+
 /// `−g·a/b²`, in each order that libraries use. They differ where a part overflows or underflows.
 fn divisor_gradient<R: Real>(rounding: &Rounding, a: Ball<R>, b: Ball<R>, upstream: Ball<R>) -> Ball<R> {
     let (ratio, square) = (rounding.quotient(a, b), rounding.product(b, b));
@@ -111,7 +121,7 @@ impl Definition for Operator {
             Operator::Add => pairwise(args, out, |_, a, b| sum(rounding, a, b)),
             Operator::Sub => pairwise(args, out, |_, a, b| sum(rounding, a, -b)),
             Operator::Mul => pairwise(args, out, |_, a, b| rounding.product(a, b)),
-            Operator::Div => pairwise(args, out, |_, a, b| rounding.quotient(a, b)),
+            Operator::Div => pairwise(args, out, |_, a, b| quotient(rounding, a, b)),
         })
     }
 
@@ -148,5 +158,23 @@ impl Definition for Negating {
 
     fn backward<R: Real>(&self, _: &mut Context<R>, step: &Backward<R>, _: usize) -> Balls<R> {
         step.upstream.map(|upstream| -upstream)
+    }
+}
+
+/// What lets a record state an error that the order of its formula does not show.
+pub(crate) struct Rounded(pub usize);
+
+impl Definition for Rounded {
+    fn infer(&self, args: &[&Spec]) -> Result<Spec, Invalid> {
+        shapes::same_float(args).map(|()| args[0].clone())
+    }
+
+    fn forward<R: Real>(&self, cx: &mut Context<R>, args: &[&Balls<R>], out: Spec) -> Result<Balls<R>, Invalid> {
+        let rounding = cx.rounding(out.dtype);
+        Ok(args[0].map(|x| rounding.round(x, self.0 as f64, 0)))
+    }
+
+    fn backward<R: Real>(&self, _: &mut Context<R>, step: &Backward<R>, _: usize) -> Balls<R> {
+        step.upstream.clone()
     }
 }

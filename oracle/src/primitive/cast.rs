@@ -12,6 +12,8 @@ attrs! {
     pub struct Cast {
         /// The dtype of the result.
         to: DType = DType::F32,
+        /// For an 8-bit float: whether a value beyond its range becomes the largest one.
+        saturate: bool = true,
     } requires to
 }
 
@@ -25,6 +27,26 @@ fn converted<R: Real>(cx: &Context<R>, from: &Balls<R>, dtype: DType) -> Balls<R
 }
 
 impl Cast {
+    /// A value as an 8-bit float. Their steps are so wide that only the nearest one is right.
+    fn quantized<R: Real>(&self, cx: &mut Context<R>, at: usize, x: Ball<R>) -> Ball<R> {
+        let most = if self.saturate { self.to.max_value() } else { f64::INFINITY };
+        // A conversion may go by way of f32.
+        let rad = x.rad + (DType::F32.round(x.mid.hi()) - x.mid.hi()).abs().min(x.mid.hi().abs());
+        let rad = if x.mid.hi().is_finite() { rad } else { 0.0 };
+        let [own, low, high] =
+            [0.0, -rad, rad].map(|shift| Ball::<R>::exact(self.to.round((x.mid.hi() + shift).clamp(-most, most))));
+        if x.tainted || [low, high].iter().any(|end| end.is_finite() != own.is_finite()) {
+            return own.unknown();
+        }
+        match (low == own || !own.is_finite(), high == own || !own.is_finite()) {
+            (true, true) => cx.tensor_rounding(self.to).defined(own),
+            (true, false) | (false, true) if rad < self.to.unit_roundoff() * x.mid.hi().abs() => {
+                cx.either(at, own, if low == own { high } else { low })
+            }
+            _ => own.covering(low).covering(high),
+        }
+    }
+
     /// A value as an integer or a bool.
     fn whole<R: Real>(&self, cx: &mut Context<R>, at: usize, x: Ball<R>, from: DType) -> Ball<R> {
         if self.to == DType::Bool {
@@ -48,12 +70,15 @@ impl Definition for Cast {
 
     fn facts(&self, site: &Site, facts: &mut Facts) {
         facts.set(Feature::To, self.to as usize);
-        facts.integer_math(!(self.to.is_float() && site.args[0].dtype.is_float()));
+        facts.opt_in(Feature::IntegerMath, !(self.to.is_float() && site.args[0].dtype.is_float()));
     }
 
     fn forward<R: Real>(&self, cx: &mut Context<R>, args: &[&Balls<R>], out: Spec) -> Result<Balls<R>, Invalid> {
         let (x, rounding) = (args[0], cx.rounding(self.to));
         Ok(match (x.dtype().is_float(), self.to.is_float()) {
+            _ if self.to.is_float() && self.to.is_quantized() => {
+                Balls::from_fn(out, |at| self.quantized(cx, at, x.get(at)))
+            }
             (true, true) => converted(cx, x, self.to),
             // The conversion may go by way of f32.
             (false, true) => Balls::from_fn(out, |at| match x.get(at) {

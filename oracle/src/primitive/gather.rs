@@ -11,7 +11,7 @@ attrs! {
     /// The attributes of `gather`, `index_select` and `gather_elements`.
     pub struct Gather {
         /// The axis that the indices count along.
-        axis: i64 = 0,
+        axis: i64 = 0 => Domain::Axis,
     }
 }
 

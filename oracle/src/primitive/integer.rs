@@ -15,12 +15,15 @@ pub enum Bits {
     Or,
     /// Set in just one.
     Xor,
+    /// The first moved up by the second, which is below its width.
+    ShiftLeft,
+    /// The same down. A sign bit is copied.
+    ShiftRight,
 }
 
 /// The value of `dtype` that has the low bits of `value`.
 pub(super) fn wrapped<R: Real>(value: i128, dtype: DType) -> Ball<R> {
-    let (least, greatest) = dtype.range();
-    Ball::<Wide>::exact(Wide::from_integer((value.wrapping_sub(least) & (greatest - least)) + least)).to()
+    Ball::<Wide>::exact(Wide::from_integer(dtype.wrap(value))).to()
 }
 
 /// `operation` on two integers. Nothing is known where it gives `None`, or where an operand is still open.
@@ -63,12 +66,13 @@ impl Definition for Bits {
     }
 
     fn forward<R: Real>(&self, _: &mut Context<R>, args: &[&Balls<R>], out: Spec) -> Result<Balls<R>, Invalid> {
-        Ok(elementwise(args, out, |a, b| {
-            Some(match self {
-                Bits::And => a & b,
-                Bits::Or => a | b,
-                Bits::Xor => a ^ b,
-            })
+        let width = 8 * out.dtype.size() as i128;
+        Ok(elementwise(args, out, |a, b| match self {
+            Bits::And => Some(a & b),
+            Bits::Or => Some(a | b),
+            Bits::Xor => Some(a ^ b),
+            Bits::ShiftLeft => (0..width).contains(&b).then(|| a << b),
+            Bits::ShiftRight => (0..width).contains(&b).then(|| a >> b),
         }))
     }
 }

@@ -128,6 +128,8 @@ primitives! {
     Tile(attrs: Tile) => view::Tiling(attrs);
     /// Padding.
     Pad(attrs: Pad) => attrs;
+    /// `x`, with the radius of this many more roundings.
+    Rounded(times: usize) => arithmetic::Rounded(*times);
     /// `x`, but no gradient goes back through it.
     StopGradient => view::Copying;
 }

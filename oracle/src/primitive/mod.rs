@@ -52,3 +52,4 @@ pub use scatter::{ScatterElements, ScatterNd};
 pub use softmax::Softmax;
 pub use stairs::Stairs;
 pub use view::{Concat, Flip, Permute, Slice, TargetShape, Tile};
+pub(crate) use window::Placement;

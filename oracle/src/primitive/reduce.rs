@@ -109,7 +109,7 @@ impl Definition for Reducing<'_> {
         let shape = &site.args[0].shape;
         let axes = self.axes(shape.len()).unwrap_or_default();
         facts.axis_list(self.0.axes.as_deref(), shape.len());
-        facts.integer_math(!site.out.dtype.is_float());
+        facts.opt_in(Feature::IntegerMath, !site.out.dtype.is_float());
         facts.flag(Feature::Keepdims, self.0.keepdims);
         facts.flag(Feature::EmptyReduction, axes.iter().any(|&axis| shape[axis] == 0));
         facts.flag(Feature::UnitInput, axes.iter().any(|&axis| shape[axis] == 1));

@@ -97,7 +97,7 @@ impl Definition for Scanning<'_> {
 
     fn facts(&self, site: &Site, facts: &mut Facts) {
         facts.axes(&[self.attrs.axis], site.out.rank());
-        facts.integer_math(!site.out.dtype.is_float());
+        facts.opt_in(Feature::IntegerMath, !site.out.dtype.is_float());
         facts.flag(Feature::Exclusive, self.attrs.exclusive);
         facts.flag(Feature::Reverse, self.attrs.reverse);
     }

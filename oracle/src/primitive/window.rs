@@ -7,7 +7,7 @@ use crate::tensor::shapes;
 use crate::{Facts, Feature, Invalid, Shape, Spec};
 
 /// The attributes that place windows, as stated.
-pub(super) struct Placement<'a> {
+pub(crate) struct Placement<'a> {
     pub strides: &'a Option<Vec<i64>>,
     pub dilations: &'a Option<Vec<i64>>,
     pub pads: &'a Option<Vec<i64>>,
@@ -16,7 +16,7 @@ pub(super) struct Placement<'a> {
 
 /// The windows along one axis.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Windows {
+pub(crate) struct Windows {
     /// The length of the axis that they slide over.
     pub len: usize,
     pub count: usize,

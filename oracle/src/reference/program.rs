@@ -91,8 +91,8 @@ impl Program {
     pub fn tracked(&self, inputs: impl Iterator<Item = bool>) -> SmallVec<[bool; 32]> {
         let mut tracked: SmallVec<[bool; 32]> = inputs.collect();
         for step in &self.steps {
-            let passes =
-                self.specs[tracked.len()].dtype.is_float() && !matches!(step.primitive, Primitive::StopGradient);
+            let passes = DType::FLOATS.contains(&self.specs[tracked.len()].dtype)
+                && !matches!(step.primitive, Primitive::StopGradient);
             tracked.push(passes && step.args.iter().any(|&arg| tracked[arg]));
         }
         tracked
@@ -102,7 +102,7 @@ impl Program {
     pub(crate) fn needs_wide(&self) -> bool {
         use Primitive::{Arithmetic, Bits, Cast, Negate, Reduce, Remainder, Scan};
         let computes = |(step, spec): (&Step, &Spec)| {
-            spec.dtype.size() == 8
+            spec.dtype.is_long()
                 && matches!(
                     step.primitive,
                     Arithmetic(_) | Bits(_) | Cast(_) | Negate | Reduce(..) | Remainder(_) | Scan(..)

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::dtype::Data;
 use super::dtype::sealed::Stored;
-use crate::{DType, Element, with_element};
+use crate::{DType, Element, with_any_element};
 
 /// The lengths of a tensor's axes.
 pub type Shape = SmallVec<[usize; 6]>;
@@ -84,18 +84,18 @@ impl Tensor {
     /// # Panics
     /// If their count does not match the shape.
     pub fn from_f64(dtype: DType, shape: &[usize], values: &[f64]) -> Self {
-        with_element!(dtype, T => Self::new(shape, values.iter().map(|&v| <T as Element>::from_f64(v)).collect()))
+        with_any_element!(dtype, T => Self::new(shape, values.iter().map(|&v| <T as Element>::from_f64(v)).collect()))
     }
 
     /// A tensor of zeros.
     pub fn zeros(dtype: DType, shape: &[usize]) -> Self {
-        with_element!(dtype, T => Self::new(shape, vec![T::default(); elements(shape)]))
+        with_any_element!(dtype, T => Self::new(shape, vec![T::default(); elements(shape)]))
     }
 
     /// Reads little-endian elements, or returns `None` if `bytes` has the wrong length.
     pub fn from_le_bytes(dtype: DType, shape: &[usize], bytes: &[u8]) -> Option<Self> {
         (elements(shape).checked_mul(dtype.size())? == bytes.len()).then(|| {
-            with_element!(dtype, T => Self::new(shape, bytes.chunks_exact(size_of::<T>()).map(T::read_le).collect()))
+            with_any_element!(dtype, T => Self::new(shape, bytes.chunks_exact(size_of::<T>()).map(T::read_le).collect()))
         })
     }
 
@@ -103,7 +103,7 @@ impl Tensor {
     pub fn write_le_bytes(&self, out: &mut Vec<u8>) {
         let start = out.len();
         out.resize(start + self.len() * self.dtype().size(), 0);
-        with_element!(self.dtype(), T => {
+        with_any_element!(self.dtype(), T => {
             for (bytes, value) in out[start..].chunks_exact_mut(size_of::<T>()).zip(self.typed::<T>()) {
                 value.write_le(bytes);
             }
@@ -160,8 +160,39 @@ impl Tensor {
         match self.as_slice::<T>() {
             Some(same) => same.to_vec(),
             None => {
-                with_element!(self.dtype(), S => self.typed::<S>().iter().map(|&v| T::from_f64(Element::to_f64(v))).collect())
+                with_any_element!(self.dtype(), S => self.typed::<S>().iter().map(|&v| T::from_f64(Element::to_f64(v))).collect())
             }
+        }
+    }
+
+    /// The elements of a tensor of integers or bools. Unlike `f64`, this type holds them all.
+    #[doc(hidden)]
+    pub fn to_integers(&self) -> Vec<i128> {
+        match &self.data {
+            Data::I64(values) => values.iter().map(|&value| value.into()).collect(),
+            Data::U64(values) => values.iter().map(|&value| value.into()).collect(),
+            _ => self.to_vec::<f64>().into_iter().map(|value| (value as i64).into()).collect(),
+        }
+    }
+
+    /// Whether `f64` holds each element exactly.
+    pub(crate) fn fits_f64(&self) -> bool {
+        const MOST: u64 = 1 << f64::MANTISSA_DIGITS;
+        match &self.data {
+            Data::I64(values) => values.iter().all(|value| value.unsigned_abs() <= MOST),
+            Data::U64(values) => values.iter().all(|&value| value <= MOST),
+            _ => true,
+        }
+    }
+
+    /// A tensor of integers or bools that has the low bits of each value.
+    #[doc(hidden)]
+    pub fn from_integers(dtype: DType, shape: &[usize], values: &[i128]) -> Self {
+        let wrapped = values.iter().map(|&value| dtype.wrap(value));
+        match dtype {
+            DType::I64 => Self::new(shape, wrapped.map(|value| value as i64).collect()),
+            DType::U64 => Self::new(shape, wrapped.map(|value| value as u64).collect()),
+            _ => Self::from_f64(dtype, shape, &wrapped.map(|value| value as i64 as f64).collect::<Vec<_>>()),
         }
     }
 
@@ -175,12 +206,16 @@ impl Tensor {
     /// # Panics
     /// If there is no such element.
     pub fn get(&self, at: usize) -> f64 {
-        with_element!(self.dtype(), T => Element::to_f64(self.typed::<T>()[at]))
+        with_any_element!(self.dtype(), T => Element::to_f64(self.typed::<T>()[at]))
     }
 
     /// The same values, rounded to `dtype`.
     pub fn cast(&self, dtype: DType) -> Self {
-        with_element!(dtype, T => Self::new(self.shape(), self.to_vec::<T>()))
+        match dtype {
+            _ if dtype == self.dtype() => self.clone(),
+            DType::F32 => Self::new(self.shape(), self.to_vec::<f32>()),
+            _ => Self::from_f64(dtype, self.shape(), &self.to_vec()),
+        }
     }
 
     /// A tensor of the elements at these row-major positions.
@@ -188,7 +223,7 @@ impl Tensor {
     /// # Panics
     /// If a position is out of range, or their count does not match the shape.
     pub fn take(&self, shape: &[usize], positions: &[usize]) -> Self {
-        with_element!(self.dtype(), T => {
+        with_any_element!(self.dtype(), T => {
             let values = self.typed::<T>();
             Self::new(shape, positions.iter().map(|&at| values[at]).collect())
         })
@@ -202,7 +237,7 @@ impl Tensor {
             Data::F64(values) => values.iter().fold(true, |all, v| all & v.is_finite()),
             Data::F16(values) => values.iter().fold(true, |all, v| all & v.is_finite()),
             Data::BF16(values) => values.iter().fold(true, |all, v| all & v.is_finite()),
-            _ => true,
+            _ => !self.dtype().is_float() || (0..self.len()).all(|at| self.get(at).is_finite()),
         }
     }
 
@@ -210,6 +245,7 @@ impl Tensor {
     pub fn show(&self, at: usize) -> String {
         match &self.data {
             Data::I64(values) => values[at].to_string(),
+            Data::U64(values) => values[at].to_string(),
             _ => crate::tensor::text::number(self.get(at), self.dtype()),
         }
     }

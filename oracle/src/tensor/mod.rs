@@ -5,6 +5,7 @@ mod dense;
 mod dtype;
 mod limits;
 pub(crate) mod names;
+pub(crate) mod narrow;
 pub(crate) mod shapes;
 pub(crate) mod text;
 

@@ -58,12 +58,12 @@ pub fn same_dtype(args: &[&Spec]) -> Result<(), Invalid> {
 
 pub fn same_float(args: &[&Spec]) -> Result<(), Invalid> {
     require!(args[0].dtype.is_float(), "it takes floats, not {}", args[0].dtype);
-    same_dtype(args)
+    same_number(args)
 }
 
 /// Checks that the operands are floats or integers of one dtype.
 pub fn same_number(args: &[&Spec]) -> Result<(), Invalid> {
-    require!(args[0].dtype != DType::Bool, "it takes numbers, not bool");
+    require!(args[0].dtype != DType::Bool && !args[0].dtype.is_quantized(), "it cannot compute in {}", args[0].dtype);
     same_dtype(args)
 }
 

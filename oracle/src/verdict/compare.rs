@@ -62,7 +62,7 @@ fn all_within<R: Real>(expected: &Balls<R>, actual: &Tensor, tally: &mut Tally) 
     }
     let worst = match actual.as_slice::<f32>() {
         Some(values) => within(&expected.store, values),
-        None if actual.dtype().is_integer() && actual.dtype().size() == 8 => None,
+        None if !actual.fits_f64() => None,
         None => within(&expected.store, &actual.to_vec::<f64>()),
     };
     worst.inspect(|&worst| tally.worst = tally.worst.max(worst)).is_some()

@@ -9,7 +9,7 @@ use crate::bound::{Ball, Balls, Choices, Real, Tie};
 use crate::case::Lowered;
 use crate::ops::{PaddingMode, SampleMode};
 use crate::reference::Evaluation;
-use crate::{Answer, Arithmetic, Case, DType, Failure, Invalid, Op, Spec, Tensor};
+use crate::{Answer, Arithmetic, Case, Failure, Invalid, Op, Spec, Tensor};
 
 /// The right answer to one case, with the bounds for one [`Arithmetic`].
 ///
@@ -150,7 +150,11 @@ impl<'a> Judge<'a> {
     #[doc(hidden)]
     pub fn fast_pass(&self, answer: &Answer) -> Option<Tally> {
         let mut tally = Tally::default();
-        let fault = match self.first.as_ref()? {
+        let fault = match self
+            .first
+            .as_ref()
+            .filter(|_| answer.output.fits_f64() && answer.more_outputs.iter().all(Tensor::fits_f64))?
+        {
             First::Fast(first) => compare(self.case, first, answer, &mut tally),
             First::Wide(first) => compare(self.case, first, answer, &mut tally),
         };
@@ -262,11 +266,14 @@ impl<'a> Judge<'a> {
 }
 
 fn values(balls: &Balls) -> Tensor {
-    if balls.dtype() == DType::I64 {
-        return Tensor::new(balls.shape(), balls.iter().map(|ball| ball.mid.to_integer() as i64).collect());
+    if balls.dtype().is_float() {
+        return Tensor::new(balls.shape(), balls.iter().map(|ball| ball.mid.hi).collect());
     }
-    let dtype = if balls.dtype().is_float() { DType::F64 } else { balls.dtype() };
-    Tensor::from_f64(dtype, balls.shape(), &balls.iter().map(|ball| ball.mid.hi).collect::<Vec<_>>())
+    Tensor::from_integers(
+        balls.dtype(),
+        balls.shape(),
+        &balls.iter().map(|ball| ball.mid.to_integer()).collect::<Vec<_>>(),
+    )
 }
 
 fn describe(tie: Tie) -> &'static str {

@@ -17,9 +17,9 @@ pub(super) fn received<'a, R: Real>(actual: &'a Tensor, expected: &Balls<R>) -> 
 }
 
 pub(super) fn values<R: Real>(tensor: &Tensor) -> Vec<R> {
-    match tensor.as_slice::<i64>() {
-        Some(integers) => integers.iter().map(|&value| R::from_wide(Wide::from_integer(value.into()))).collect(),
-        None => tensor.to_vec::<f64>().into_iter().map(R::from).collect(),
+    match tensor.fits_f64() {
+        true => tensor.to_vec::<f64>().into_iter().map(R::from).collect(),
+        false => tensor.to_integers().into_iter().map(|value| R::from_wide(Wide::from_integer(value))).collect(),
     }
 }
 

@@ -199,6 +199,11 @@ pub(super) fn dequantize(b: &mut Builder, dtype: DType, shape: Shape) -> Option<
         let (axis, stated) = b.axis(&shape)?;
         attrs.axis = stated;
         scale_shape.push(shape[axis]);
+        if b.wants(Feature::Blocked, 35) {
+            let block = b.draw.between(1, shape[axis]);
+            (attrs.block_size, scale_shape) = (block as i64, shape.clone());
+            scale_shape[axis] = shape[axis].div_ceil(block);
+        }
     }
     // Views of narrow integers are no index arithmetic, and need a support for such data.
     let is_moved = b.generator.views.iter().flatten().all(|rules| rules.integers.contains(&levels));
@@ -206,13 +211,13 @@ pub(super) fn dequantize(b: &mut Builder, dtype: DType, shape: Shape) -> Option<
     let integer_rate = if is_moved { rate } else { 0 };
     b.view_rate = integer_rate;
     // In this role an `i32` is never so large that it overflows the narrow floats.
-    let data = b.operand(levels, &shape, Role::Divisor)?;
+    let data = b.operand(levels, &shape, Role::Factor)?;
     b.view_rate = rate;
     let scale = b.operand(dtype, &scale_shape, Role::Divisor)?;
     b.view_rate = integer_rate;
-    // ONNX has no zero point for `i32`.
-    let shifted = levels != DType::I32 && b.wants(Feature::Bias, 70);
-    let zero_point = if shifted { Some(b.operand(levels, &scale_shape, Role::Divisor)?) } else { None };
+    // ONNX has no zero point for `i32` and for floats.
+    let shifted = levels != DType::I32 && !levels.is_float() && b.wants(Feature::Bias, 70);
+    let zero_point = if shifted { Some(b.operand(levels, &scale_shape, Role::Factor)?) } else { None };
     b.view_rate = rate;
     b.push(Op::Dequantize(attrs), &[data, scale].into_iter().chain(zero_point).collect::<Shape>())
 }

@@ -4,13 +4,37 @@ use serde_json::Value as Json;
 
 use super::broadcast::partner;
 use crate::generate::builder::{Builder, Value};
-use crate::internal::Domain;
-use crate::{Feature, Op};
+use crate::internal::{Dice, Domain, Role};
+use crate::{DType, Feature, Op, Tensor};
+
+impl Dice for Builder<'_, '_> {
+    fn below(&mut self, count: usize) -> usize {
+        self.draw.below(count)
+    }
+
+    fn chance(&mut self, percent: usize) -> bool {
+        self.draw.chance(percent)
+    }
+
+    fn length(&mut self, beside: usize) -> usize {
+        if self.draw.chance(40) { self.long() } else { self.short() }.min(self.room(beside))
+    }
+
+    fn dtype(&mut self, among: &[DType]) -> Option<DType> {
+        let generator = self.generator;
+        self.draw.among(among.iter().copied().filter(|&dtype| generator.has_dtype(dtype)))
+    }
+
+    fn wants(&mut self, flag: Feature, percent: usize) -> bool {
+        Builder::wants(self, flag, percent)
+    }
+}
 
 /// A value for an attribute, or `None` if the data has none that fits. `null` leaves the default.
 fn attribute(b: &mut Builder, op: &Op, name: &str, shape: &[usize]) -> Option<Json> {
     let listed = b.rules.listed(name);
     Some(match (op.attr_domain(name), listed) {
+        (Domain::Axis, _) if shape.is_empty() => Json::Null,
         (Domain::Axis, _) => b.axis(shape)?.1.into(),
         (Domain::Axes, _) if shape.is_empty() || (b.may_omit_axes() && b.wants(Feature::SeveralAxes, 12)) => Json::Null,
         (Domain::Axes, _) => {
@@ -25,7 +49,7 @@ fn attribute(b: &mut Builder, op: &Op, name: &str, shape: &[usize]) -> Option<Js
 }
 
 pub(super) fn node(b: &mut Builder, x: Value) -> Option<Value> {
-    let (mut op, shape, dtype) = (b.rules.op.clone(), b.shape(x), b.dtype(x));
+    let (mut op, shape) = (b.rules.op.clone(), b.shape(x));
     for &name in op.attr_names() {
         let value = attribute(b, &op, name, &shape)?;
         op.set_attr(name, &value).ok()?;
@@ -36,8 +60,18 @@ pub(super) fn node(b: &mut Builder, x: Value) -> Option<Value> {
             args.push(partner(b, x, true, role)?);
         }
     }
-    for operand in op.draw(b.draw, &shape)? {
-        args.push(b.operand(dtype, &operand.shape, operand.role)?);
+    let data = b.spec(x).clone();
+    for operand in op.draw(b, &data)? {
+        let dtype = operand.dtype.unwrap_or(data.dtype);
+        // A value that exists may lie outside what the op takes there, and views of other dtypes need a support.
+        let rates = (b.reuse_rate, b.view_rate);
+        b.reuse_rate *= usize::from(matches!(operand.role, Role::Any | Role::Weight | Role::Dividend));
+        b.view_rate *= usize::from(dtype == data.dtype);
+        args.push(match operand.values {
+            Some(values) => b.given(Tensor::from_f64(dtype, &operand.shape, &values)),
+            None => b.operand(dtype, &operand.shape, operand.role),
+        }?);
+        (b.reuse_rate, b.view_rate) = rates;
     }
     b.push(op, &args)
 }

@@ -111,7 +111,12 @@ pub(super) fn cast(b: &mut Builder, x: Value) -> Option<Value> {
     let differs = |&to: &DType| to != from && (narrows || to.size() >= DType::F32.size());
     let other = b.draw.among(generator.floats().filter(allowed).filter(differs));
     attrs.to = other.filter(|_| !b.draw.chance(5)).unwrap_or(from);
-    if !rules.integers.is_empty() && b.draw.chance(25) {
+    let quantized = rules.floats.iter().copied().filter(|to| to.is_quantized()).filter(allowed);
+    if quantized.clone().next().is_some() && b.draw.chance(15) {
+        attrs.to = b.draw.among(quantized)?;
+        let saturates = !b.draw.chance(30);
+        attrs.saturate = b.number("saturate", i64::from(saturates)) == 1;
+    } else if !rules.integers.is_empty() && b.draw.chance(25) {
         attrs.to = b.draw.among(rules.integers.iter().copied().filter(allowed))?;
         // Only a float inside the integer's range has a right answer.
         let is_inside = |value: f64| attrs.to.round(value) == value.trunc();

@@ -44,7 +44,7 @@ fn narrowed() -> Support {
             "ranks": [4], "without": ["leading_axes"], "dtypes": wide,
         },
     ]});
-    let numbers: Vec<_> = DType::ALL.iter().filter(|&&dtype| dtype != DType::Bool).collect();
+    let numbers: Vec<_> = DType::ALL.iter().filter(|&&dtype| dtype < DType::Bool).collect();
     let pad_ranks = json!([{"ranks": [2, 3, 4], "without": ["first_axis"]}, {"ranks": [5], "axes": spatial_of_5}]);
     let pad = json!({"any_of": [
         {"mode": ["constant"]},
