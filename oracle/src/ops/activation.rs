@@ -169,4 +169,5 @@ pub(super) const SWIGLU: Record<Alpha> = gated(Record::<Alpha>::formula("swiglu"
 .onnx("SwiGLU");
 
 pub(super) const GEGLU: Record<Gelu> =
-    gated(Record::<Gelu>::formula("geglu", "a b", |attrs, args| Ok(vec![gelu(attrs, args[0]).may_round() * args[1]])));
+    gated(Record::<Gelu>::formula("geglu", "a b", |attrs, args| Ok(vec![gelu(attrs, args[0]).may_round() * args[1]])))
+        .onnx("GeGLU");

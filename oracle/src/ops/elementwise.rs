@@ -29,11 +29,11 @@ pub(super) const RSQRT: Plain =
 pub(super) const EXP: Plain =
     Plain::primitive("exp", "x", |_| Primitive::Function(Function::Exp)).onnx("Exp").on(Role::Argument);
 pub(super) const EXPM1: Plain =
-    Plain::primitive("expm1", "x", |_| Primitive::Function(Function::Expm1)).on(Role::Argument);
+    Plain::primitive("expm1", "x", |_| Primitive::Function(Function::Expm1)).onnx("Expm1").on(Role::Argument);
 pub(super) const LOG: Plain =
     Plain::primitive("log", "x", |_| Primitive::Function(Function::Log)).onnx("Log").on(Role::Positive);
 pub(super) const LOG1P: Plain =
-    Plain::primitive("log1p", "x", |_| Primitive::Function(Function::Log1p)).on(Role::Positive);
+    Plain::primitive("log1p", "x", |_| Primitive::Function(Function::Log1p)).onnx("Log1p").on(Role::Positive);
 pub(super) const ERF: Plain =
     Plain::primitive("erf", "x", |_| Primitive::Function(Function::Erf)).onnx("Erf").on(Role::Argument);
 pub(super) const SIN: Plain =

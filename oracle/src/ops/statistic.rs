@@ -94,6 +94,7 @@ pub(super) const LOGCUMSUMEXP: Record<LogScan> = Record::<LogScan>::formula("log
     let running = Primitive::Scan(false, Scan { axis: attrs.axis, exclusive: false, reverse: attrs.reverse });
     Ok(vec![(args[0] - top).function(Function::Exp).apply(running).function(Function::Log) + top])
 })
+.onnx("LogCumSumExp")
 .on(Role::Weight)
 .summing()
 .ranks(1, MAX_RANK);
