@@ -8,6 +8,8 @@ use serde_json::Value as Json;
 
 /// The most elements that are read or computed to make one case.
 const MAX_HELD: usize = 2 * MAX_ELEMENTS;
+/// The most values. One node of a model may become several ops, and one op may have many results.
+const MAX_VALUES: usize = 1 << 20;
 
 /// The number of a value. Each comes after those that it is computed from.
 pub type Value = usize;
@@ -74,6 +76,9 @@ impl Graph {
 
     /// Adds a call, and gives all of its results.
     pub fn call(&mut self, op: Op, args: &[Value]) -> Result<Vec<Value>, String> {
+        if self.values.len() > MAX_VALUES {
+            return Err(format!("the model is over the limit of {MAX_VALUES} values"));
+        }
         let specs: Vec<&Spec> = args.iter().map(|&arg| &self.values[arg].spec).collect();
         let specs = op.infer_all(&specs).map_err(|invalid| invalid.message)?;
         let (first, is_constant) = (self.values.len(), args.iter().all(|&arg| self.values[arg].is_constant));

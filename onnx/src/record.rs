@@ -47,7 +47,11 @@ pub fn float(value: f64) -> Json {
 
 /// Whether a float attribute can hold each element.
 pub fn fits_f32(tensor: &Tensor) -> bool {
-    tensor.cast(DType::F32).cast(tensor.dtype()) == *tensor
+    let most = if tensor.dtype().is_float() { f64::INFINITY } else { f64::from(1 << f32::MANTISSA_DIGITS) };
+    tensor
+        .to_vec::<f64>()
+        .into_iter()
+        .all(|value| value.is_nan() || (DType::F32.round(value) == value && value.abs() <= most))
 }
 
 fn set_from_attribute(op: &mut Op, name: &str, attr: &Attribute) -> Result<(), String> {

@@ -17,15 +17,17 @@ pub fn rule(kind: &str) -> Option<Rule> {
         "ConvTranspose" => conv_transpose,
         "DequantizeLinear" => dequantize,
         "GroupNormalization" => group_norm,
+        "Gemm" => gemm,
         "GridSample" => grid_sample,
         "LogSoftmax" => |graph, node| softmax(graph, node, "log_softmax"),
         "Pad" => pad,
         "Pow" => pow,
+        "QuantizeLinear" => quantize,
         "Reshape" => reshape,
         "Resize" => resize,
         "Softmax" => |graph, node| softmax(graph, node, "softmax"),
         "BatchNormalization" | "LayerNormalization" | "RMSNormalization" => in_widest_float,
-        "Einsum" | "Gemm" | "MatMul" | "MaxPool" | "PRelu" | "Relu" => on_any_numbers,
+        "Einsum" | "MatMul" | "MaxPool" | "PRelu" | "Relu" => on_any_numbers,
         "MatMulInteger" => with_zero_points,
         "Split" => split,
         _ if kind.starts_with("Reduce") => reduce,
@@ -67,6 +69,30 @@ fn reduce(graph: &mut Graph, node: &mut Use) -> Outputs {
     node.inputs = vec![Some(column), Some(graph.number(DType::I64, 1.0)?)];
     let y = on_any_numbers(graph, node)?[0];
     Ok(vec![graph.reshape(y, &graph.shape(x))?])
+}
+
+/// From opset 29 on, the first operand may have any rank. Its vectors then count as the rows of a matrix.
+fn gemm(graph: &mut Graph, node: &mut Use) -> Outputs {
+    let (mut a, b) = (node.input(0)?, node.input(1)?);
+    let rank = graph.shape(a).len();
+    if matches!(rank, 0 | 2) {
+        return on_any_numbers(graph, node);
+    }
+    if node.flag("transA")? && rank > 1 {
+        let order: Vec<usize> = (0..rank - 2).chain([rank - 1, rank - 2]).collect();
+        a = graph.apply_with("permute", &[a], json!({"perm": order}))?;
+    }
+    let is_transposed = node.attrs.iter().any(|(name, attr)| *name == "transB" && attr.i != 0);
+    let columns = graph.shape(b).get(usize::from(!is_transposed)).copied().unwrap_or(1);
+    let mut shape = graph.shape(a);
+    let (rows, depth) = (shape[..rank - 1].iter().product(), std::mem::replace(&mut shape[rank - 1], columns));
+    node.inputs[0] = Some(graph.reshape(a, &[rows, depth])?);
+    if let Some(c) = node.optional(2).filter(|&c| graph.shape(c).len() > 1) {
+        let c = graph.expand(c, &shape)?;
+        node.inputs[2] = Some(graph.reshape(c, &[rows, columns])?);
+    }
+    let y = on_any_numbers(graph, node)?[0];
+    Ok(vec![graph.reshape(y, &shape)?])
 }
 
 /// An `output_shape` beyond what the windows cover implies an `output_padding`.
@@ -202,6 +228,12 @@ fn split(graph: &mut Graph, node: &mut Use) -> Outputs {
         true => op.set_attr("num_outputs", &outputs.into()),
         false => Ok(()),
     })
+}
+
+/// The division is in the dtype of the scale.
+fn quantize(graph: &mut Graph, node: &mut Use) -> Outputs {
+    node.inputs[0] = Some(graph.cast(node.input(0)?, graph.dtype(node.input(1)?))?);
+    record::apply(graph, node)
 }
 
 fn dequantize(graph: &mut Graph, node: &mut Use) -> Outputs {

@@ -50,6 +50,12 @@ def python_for(adapter: str) -> str:
     return python
 
 
+def opdiff(*args, cwd=None):
+    """Runs the command that `cargo build --release` made."""
+    command = [ROOT / "target/release/opdiff", *args]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+
+
 def tensor(name, data, dtype="f32", shape=None, **more):
     return {"name": name, "dtype": dtype, "shape": [len(data)] if shape is None else shape, "data": data, **more}
 
