@@ -2,7 +2,7 @@
 //!
 //! Implement [`Backend`], or give [`OneOp`] a forward and a backward function. Then one call makes
 //! it a test ([`test()`]), a fuzz target ([`fuzz::target`]) or a worker ([`serve`]). [`Campaign`] is
-//! the same path with every option.
+//! the same path with every option. A fused kernel is checked against its formula by [`formula::Check`].
 
 pub use opdiff_oracle::*;
 
@@ -50,6 +50,7 @@ mod merge;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+pub mod formula;
 pub mod fuzz;
 mod testing;
 
@@ -59,4 +60,4 @@ pub use findings::{Finding, Known, Severity};
 pub use implementation::Implementation;
 pub use one_op::OneOp;
 pub use report::{Checked, Outcome, Replayed, Report};
-pub use testing::{check, test, test_corpus};
+pub use testing::{Test, check, test, test_corpus};

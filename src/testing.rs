@@ -18,19 +18,54 @@ fn campaign(implementation: Implementation) -> Campaign {
     Campaign::new().implementation(implementation).known(or_panic(Known::discover())).jobs(1)
 }
 
-/// The body of a `#[test]`: checks 5,000 cases from seed 0. `OPDIFF_CASES` and `OPDIFF_SEED` change those.
+/// The body of a `#[test]`: checks 5,000 cases from seed 0. `OPDIFF_CASES` and `OPDIFF_SEED` change those, and so
+/// does [`Test`].
 ///
 /// # Panics
 /// With each minimized finding that `opdiff.toml` does not accept.
 #[track_caller]
 pub fn test<B: Backend + 'static>(make: impl Fn() -> B + Send + Sync + 'static) {
-    let setting = |name: &str, default: u64| {
-        std::env::var(name).map_or(default, |text| or_panic(text.parse().map_err(|error| format!("{name}: {error}"))))
-    };
-    or_panic(
-        campaign(Implementation::new(make)).seed(setting("OPDIFF_SEED", 0)).cases(setting("OPDIFF_CASES", CASES)).run(),
-    )
-    .assert_clean();
+    Test::new().run(make);
+}
+
+/// [`test()`] with its cases or its seed set in code: `Test::new().cases(500).seed(7).run(kernel)`.
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use = "a test does nothing until `run`"]
+pub struct Test {
+    cases: Option<u64>,
+    seed: Option<u64>,
+}
+
+impl Test {
+    /// A test with the settings of [`test()`].
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The number of cases, whatever `OPDIFF_CASES` says.
+    pub fn cases(self, cases: u64) -> Self {
+        Self { cases: Some(cases), ..self }
+    }
+
+    /// The seed, whatever `OPDIFF_SEED` says.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
+    }
+
+    /// Checks the instances that `make` gives.
+    ///
+    /// # Panics
+    /// With each minimized finding that `opdiff.toml` does not accept.
+    #[track_caller]
+    pub fn run<B: Backend + 'static>(self, make: impl Fn() -> B + Send + Sync + 'static) {
+        let setting = |name: &str, default: u64| {
+            let parsed = |text: String| or_panic(text.parse().map_err(|error| format!("{name}: {error}")));
+            std::env::var(name).map_or(default, parsed)
+        };
+        let seed = self.seed.unwrap_or_else(|| setting("OPDIFF_SEED", 0));
+        let cases = self.cases.unwrap_or_else(|| setting("OPDIFF_CASES", CASES));
+        or_panic(campaign(Implementation::new(make)).seed(seed).cases(cases).run()).assert_clean();
+    }
 }
 
 /// The body of a `#[test]`: replays the case at `path`, or those in that folder.

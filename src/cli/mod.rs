@@ -4,6 +4,7 @@ mod accept;
 mod check;
 mod compare;
 mod corpus;
+mod formula;
 mod inspect;
 mod list;
 mod merge;
@@ -70,6 +71,9 @@ enum Command {
     CheckWorker(workers::CheckWorker),
     /// Answer cases as a worker, with a built-in implementation
     Serve(workers::Serve),
+    /// Draw and judge the cases of the Python process that starts it
+    #[command(hide = true)]
+    CheckFormula,
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(opdiff completions bash)")]
     Completions {
@@ -121,6 +125,7 @@ fn execute(command: Command) -> Result<Status, Error> {
         Command::Merge(args) => args.execute(),
         Command::CheckWorker(args) => args.execute(),
         Command::Serve(args) => args.execute(),
+        Command::CheckFormula => formula::execute(),
         Command::Setup(args) => setup::run(&args).map(|()| Status::Clean).map_err(|error| match error {
             SetupError::Usage(cause) => Error::Usage(cause),
             SetupError::Failed(cause) => Error::CouldNotRun(cause),

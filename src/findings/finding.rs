@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::cause::Symptom;
 use super::witness::Observed;
 use super::{Cause, Severity};
 use crate::{Case, CaseFile, Class, Fault, Info};
@@ -173,6 +174,16 @@ impl Finding {
         finding
     }
 
+    /// The finding of a kernel that was checked against a formula. Its conditions are named lengths and views, which
+    /// a signature has no words for, so they come as the sentence `when`.
+    pub(crate) fn of_formula(info: &Info, case: &CaseFile, fault: Fault, when: &str) -> Self {
+        let cause = Cause { op: "custom", symptom: Symptom::of(&fault), stateful: false, conditions: Vec::new() };
+        let mut finding = Self::new(info, cause, case, fault);
+        finding.summary = format!("{} {}. {when}", info.name, finding.predicate());
+        (finding.when, finding.count) = (when.to_owned(), 1);
+        finding
+    }
+
     pub(crate) fn causes(&self) -> impl Iterator<Item = &Cause> {
         self.causes.iter().map(|cause| &cause.signature)
     }
@@ -230,6 +241,9 @@ impl Finding {
             Class::Crash => "crashes",
             Class::Timeout => "hangs",
             Class::AcceptedInvalid => "accepts invalid input",
+            Class::Overwrite => "overwrites what it was given",
+            Class::Alias => "gives an output that shares memory",
+            Class::Precision => "is less precise than it declares",
             Class::Flaky => "is wrong now and then",
             _ => "gives a wrong value",
         }

@@ -60,6 +60,11 @@ impl Entry {
         format!("{}: {}", self.implementation, self.signature)
     }
 
+    /// The case and the fault that were accepted, if it has them.
+    pub fn witnessed(&self) -> Option<(&crate::Case, &Fault)> {
+        self.witness.as_ref().map(|witness| (&witness.case.case, &witness.fault))
+    }
+
     pub fn has_witness(&self) -> bool {
         self.witness.is_some()
     }

@@ -21,7 +21,7 @@ pub enum Severity {
     Fails,
     /// It shows only on input that is empty, not finite or invalid.
     Edge,
-    /// The other side of a rounding decision.
+    /// The other side of a rounding decision, or the error of a weaker arithmetic than was declared.
     Slight,
     /// The specification is silent, or reads both ways.
     Disputed,
@@ -51,7 +51,7 @@ impl Severity {
     pub(super) fn of(case: &Case, fault: &Fault) -> Self {
         match fault.class {
             _ if fault.message.contains(AMBIGUOUS) => Self::Disputed,
-            Class::Tie => Self::Slight,
+            Class::Tie | Class::Precision => Self::Slight,
             Class::AcceptedInvalid => Self::Edge,
             _ if has_empty_tensor(case) || has_nonfinite_input(case) => Self::Edge,
             _ => Self::on_ordinary_input(fault),

@@ -2,6 +2,7 @@
 
 use super::builder::Builder;
 use super::data::Role;
+use super::draw::Draw;
 use super::ops::Terms;
 use crate::{DType, Feature, Shape};
 
@@ -22,6 +23,22 @@ pub(super) enum Scale {
     Long,
     /// One is past 65,535.
     Giant,
+}
+
+impl Scale {
+    /// A length of this scale, before any limit.
+    pub fn length(self, draw: &mut Draw) -> usize {
+        let around = |draw: &mut Draw, widths: &[usize]| draw.pick(widths) + draw.pick(&[0, 1, 2, 2, 2, 3, 4]) - 1;
+        match self {
+            Scale::Uniform | Scale::Small => draw.pick(&[1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 4, 5, 5, 6, 7, 8, 9]),
+            Scale::Medium => draw.between(6, 32) + draw.pick(&[0, 0, 0, 16]),
+            Scale::Wide => around(draw, &[8, 8, 16, 16, 16, 32, 32, 64, 64, 128]),
+            Scale::Tiled => around(draw, &[16, 32, 32, 64, 64]),
+            Scale::Long if draw.chance(45) => around(draw, &[256, 256, 256, 512]),
+            Scale::Long => draw.between(100, 400),
+            Scale::Giant => 65_536 + draw.pick(&[1, 2, 7, 64, 500, 3000]),
+        }
+    }
 }
 
 const RANK_WEIGHTS: [usize; 9] = [12, 45, 80, 75, 70, 25, 3, 1, 1];
@@ -105,7 +122,7 @@ impl Builder<'_, '_> {
     pub fn short(&mut self) -> usize {
         let len = match self.scale {
             Scale::Uniform => self.draw.between(1, self.generator.max_len),
-            _ => self.draw.pick(&[1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 4, 5, 5, 6, 7, 8, 9]),
+            _ => Scale::Small.length(self.draw),
         };
         len.max(self.shortest())
     }
@@ -116,15 +133,9 @@ impl Builder<'_, '_> {
 
     /// A length of the case's scale.
     pub fn long(&mut self) -> usize {
-        let around = |b: &mut Self, widths: &[usize]| b.draw.pick(widths) + b.draw.pick(&[0, 1, 2, 2, 2, 3, 4]) - 1;
         let len = match self.scale {
             Scale::Uniform | Scale::Small => self.short(),
-            Scale::Medium => self.draw.between(6, 32) + self.draw.pick(&[0, 0, 0, 16]),
-            Scale::Wide => around(self, &[8, 8, 16, 16, 16, 32, 32, 64, 64, 128]),
-            Scale::Tiled => around(self, &[16, 32, 32, 64, 64]),
-            Scale::Long if self.draw.chance(45) => around(self, &[256, 256, 256, 512]),
-            Scale::Long => self.draw.between(100, 400),
-            Scale::Giant => 65_536 + self.draw.pick(&[1, 2, 7, 64, 500, 3000]),
+            scale => scale.length(self.draw),
         };
         len.min(self.generator.max_len).min(self.budget).max(1)
     }

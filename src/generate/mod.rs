@@ -13,6 +13,7 @@ mod builder;
 mod data;
 mod draw;
 pub(crate) mod drawn;
+pub(crate) mod formula;
 mod graph;
 mod invalid;
 mod layout;

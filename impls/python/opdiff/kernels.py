@@ -10,7 +10,7 @@ import numpy as np
 from .attributes import DEFAULTS
 from .case import Answer, Case, Node, Unsupported
 from .tensors import Array, convert
-from .worker import serve
+from .worker import require_worker, serve
 
 
 class Kernel:
@@ -38,6 +38,7 @@ def serve_ops(
 
     This runs the graph and adds up the gradients of values that have several users. The keywords are `serve`'s.
     """
+    require_worker("serve_ops")
     for op in kernels.keys() - DEFAULTS.keys():
         nearest = difflib.get_close_matches(op, DEFAULTS, 1, 0.0)[0]
         raise ValueError(f"there is no op {op!r}; the nearest is {nearest!r}")

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, BinaryIO
 
@@ -37,6 +38,7 @@ def serve(
 
     `write_test` takes the plan of a standalone test, and returns its files by name, the main one first.
     """
+    require_worker("serve")
     hello = {"opdiff": 1, "name": name, "framings": ["binary"], "dtypes": list(dtypes), "backward": backward, **hello}
     if write_test:
         hello["writes_tests"] = True
@@ -52,6 +54,16 @@ def serve(
                     answers.flush()
     except (BrokenPipeError, KeyboardInterrupt):
         pass  # The run is over, and nobody reads the answers any more.
+
+
+def require_worker(function: str) -> None:
+    """Raises inside a test, where no cases would come and the test would pass with nothing checked."""
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    if any(frame.f_globals.get("__name__", "").startswith(("_pytest.", "unittest.case")) for frame in frames):
+        raise RuntimeError(
+            f"opdiff.{function} makes this process a worker for `opdiff run --worker`, and checks nothing by itself. "
+            "In a test, call opdiff.check(kernel, formula, shapes)"
+        )
 
 
 def _claim_standard_streams() -> tuple[BinaryIO, BinaryIO]:

@@ -1,5 +1,6 @@
 //! Cases, answers and test plans as text. `docs/formats.md` is the contract.
 
+mod disk;
 mod evaluated;
 mod file;
 pub(crate) mod json;
@@ -15,7 +16,7 @@ mod strays;
 pub(crate) mod tensors;
 pub(crate) mod write;
 
-pub use file::{BadFile, read_bytes, read_text};
+pub use disk::{BadFile, read_bytes, read_text};
 pub use npy::read_npy;
 pub(crate) use source::Source;
 pub use stored::{CaseFile, Expect, VERSION};

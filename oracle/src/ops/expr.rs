@@ -203,6 +203,14 @@ impl<'a> Expr<'a> {
         program.store_gradient(self.value);
         self
     }
+
+    /// The same, but a value beyond the dtype's range must not overflow.
+    pub fn may_round_in_range(self) -> Self {
+        let mut program = self.draft.program.borrow_mut();
+        program.store_in_range(self.value);
+        program.store_gradient(self.value);
+        self
+    }
 }
 
 impl Neg for Expr<'_> {

@@ -30,6 +30,7 @@ pub use blocks::{BlockOrder, Blocks, Col2Im};
 pub use dense::{Einsum, Gemm};
 pub use elementwise::{Clip, Number};
 pub use family::Family;
+pub use formula::MayRound;
 pub use logic::{BitShift, Direction, IsInf};
 pub use loss::{ClassLoss, Loss, LossReduction};
 pub use moves::{Flatten, MaskedFill, OneHot, Split, Squeeze, Trilu, Unsqueeze};

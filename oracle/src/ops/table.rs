@@ -497,7 +497,7 @@ ops! {
         /// `x`, with no gradient.
         StopGradient(NoAttrs) = formula::STOP_GRADIENT;
         /// `x`, which a kernel may round to its dtype at this point of a formula.
-        MayRound(NoAttrs) = formula::MAY_ROUND;
+        MayRound(formula::MayRound) = formula::MAY_ROUND;
         /// An op that carries its own formula.
         Custom(Custom) = CUSTOM;
     }

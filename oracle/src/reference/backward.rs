@@ -22,12 +22,37 @@ pub(super) fn has_open_indices<R: Real>(step: &Step, args: &[&Balls<R>]) -> bool
 
 /// Values from inside a formula, written to a tensor.
 pub(super) fn stored<R: Real>(cx: &Context<R>, balls: Balls<R>) -> Balls<R> {
+    stored_by(cx, cx.tensor_rounding(balls.dtype()), balls)
+}
+
+/// The same, where an overflow is no excuse.
+pub(super) fn stored_in_range<R: Real>(cx: &Context<R>, balls: Balls<R>) -> Balls<R> {
+    let mut rounding = cx.tensor_rounding(balls.dtype());
+    rounding.max = cx.rounding(balls.dtype()).max;
+    stored_by(cx, rounding, balls)
+}
+
+fn stored_by<R: Real>(cx: &Context<R>, rounding: Rounding, balls: Balls<R>) -> Balls<R> {
     let dtype = balls.dtype();
     if cx.arithmetic.working_dtype(dtype) == dtype || matches!(balls.store, Store::Exact(_)) {
         return balls;
     }
-    let rounding = cx.tensor_rounding(dtype);
     balls.map(|ball| rounding.store(ball, dtype))
+}
+
+/// The gradient of a factor that a formula has computed, such as attention's weights.
+///
+/// The steps before it need its sum with that factor, which kernels take from the stored product instead. That is off
+/// by one rounding of each term, whatever has cancelled among them.
+fn by_way_of_the_product<R: Real>(cx: &Context<R>, factor: &Balls<R>, grad: Balls<R>) -> Balls<R> {
+    let (dtype, roundoff) = (grad.dtype(), cx.tensor_rounding(grad.dtype()).stored);
+    if cx.arithmetic.working_dtype(dtype) == dtype || factor.is_exact() {
+        return grad;
+    }
+    Balls {
+        terms: grad.terms,
+        ..grad.map(|ball| if ball.is_finite() { ball.widened(roundoff * ball.reach()) } else { ball })
+    }
 }
 
 /// The gradient of each input that takes one, from those that arrive at some values.
@@ -50,6 +75,10 @@ pub(super) fn backward<'a, R: Real>(
             let grad = match &cx.links[position].sources {
                 Some(sources) => moved_back(cx, &step.primitive, &pass, sources, arg),
                 None if has_open_indices(step, pass.args) => pass.args[arg].map(|_| Ball::ZERO.unknown()),
+                None if step.is_inner && step.primitive.is_contraction() => {
+                    let grad = step.primitive.backward(cx, &pass, arg);
+                    by_way_of_the_product(cx, pass.args[arg], grad)
+                }
                 None => step.primitive.backward(cx, &pass, arg),
             };
             arrived[operand].push((within, grad));

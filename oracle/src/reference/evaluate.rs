@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::backward::{backward, has_open_indices, operands, stored};
+use super::backward::{backward, has_open_indices, operands, stored, stored_in_range};
 use super::{Program, Step};
 use crate::bound::{Ball, Balls, Choices, Context, Decision, Link, Real, Share, Source, Store, Wide};
 use crate::primitive::Definition;
@@ -72,6 +72,7 @@ fn forward<'a, R: Real>(
     Ok(match result {
         _ if is_open => result.map(Ball::unknown),
         _ if step.is_inner && step.stores_value => stored(cx, result),
+        _ if step.is_inner && step.rounds_in_range => stored_in_range(cx, result),
         _ => result,
     })
 }

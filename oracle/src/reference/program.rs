@@ -23,6 +23,8 @@ pub struct Step {
     /// Whether its value may be rounded to its dtype all the same, and whether its gradient may.
     pub stores_value: bool,
     pub(crate) stores_gradient: bool,
+    /// Whether its value may be rounded as with `stores_value`, but may not overflow.
+    pub(crate) rounds_in_range: bool,
 }
 
 /// Steps, each after those that it uses. Values are numbered with the inputs first.
@@ -68,7 +70,15 @@ impl Program {
             args[..2].iter().for_each(|&arg| self.store(arg));
         }
         let args = SmallVec::from_slice(args);
-        self.steps.push(Step { primitive, args, node, is_inner, stores_value: false, stores_gradient: is_contraction });
+        self.steps.push(Step {
+            primitive,
+            args,
+            node,
+            is_inner,
+            stores_value: false,
+            stores_gradient: is_contraction,
+            rounds_in_range: false,
+        });
         self.specs.push(spec);
         self.specs.len() - 1
     }
@@ -80,7 +90,14 @@ impl Program {
         }
     }
 
-    /// The same for its gradient.
+    /// The same, as long as it does not overflow.
+    pub(crate) fn store_in_range(&mut self, value: usize) {
+        if let Some(step) = value.checked_sub(self.inputs()) {
+            self.steps[step].rounds_in_range = true;
+        }
+    }
+
+    /// Lets its gradient be rounded.
     pub(crate) fn store_gradient(&mut self, value: usize) {
         if let Some(step) = value.checked_sub(self.inputs()) {
             self.steps[step].stores_gradient = true;

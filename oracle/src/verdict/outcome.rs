@@ -33,6 +33,12 @@ keywords! {
         Flaky = "flaky",
         /// The output has the right values in the wrong dtype.
         DType = "dtype",
+        /// An operand or an upstream gradient was changed.
+        Overwrite = "overwrite",
+        /// An output shares memory with an operand, or with an earlier output.
+        Alias = "alias",
+        /// Outside the bound of the declared arithmetic, but inside that of a weaker one, which the fault names.
+        Precision = "precision",
     }
 }
 

@@ -1,0 +1,1 @@
+"""Checks a kernel against the formula that it should compute."""

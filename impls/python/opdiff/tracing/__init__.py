@@ -1,0 +1,1 @@
+"""Turns ordinary NumPy, PyTorch and JAX functions into formulas that the judge can bound."""
