@@ -2,9 +2,12 @@
 
 use std::path::Path;
 
+/// How an `.npy` file starts.
+pub(super) const NPY: &[u8] = b"\x93NUMPY";
+
 /// Each kind with how its files start, if they have a mark, and its extensions.
 const KINDS: &[(&str, &[u8], &[&str])] = &[
-    ("a NumPy array", super::npy::MAGIC, &["npy"]),
+    ("a NumPy array", NPY, &["npy"]),
     ("an archive of NumPy arrays", b"", &["npz"]),
     ("an ONNX model", b"", &["onnx"]),
     ("a protobuf message, such as a tensor of an ONNX test", b"", &["pb"]),

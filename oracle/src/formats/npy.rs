@@ -1,15 +1,14 @@
 //! NumPy's `.npy` files. The oracle is built into every worker, so it takes no crate for this one header.
 
+use super::kinds;
 use crate::tensor::names::excerpt;
 use crate::tensor::shapes::{ravel, unravel};
 use crate::tensor::{Budget, elements};
 use crate::{DType, Tensor};
 
-pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
-
 /// The header, which is a Python dict, and the elements after it.
 fn split(bytes: &[u8]) -> Option<(&str, &[u8])> {
-    let (length, rest) = match bytes.strip_prefix(MAGIC)? {
+    let (length, rest) = match bytes.strip_prefix(kinds::NPY)? {
         [1, _, a, b, rest @ ..] => (u32::from_le_bytes([*a, *b, 0, 0]), rest),
         [2 | 3, _, a, b, c, d, rest @ ..] => (u32::from_le_bytes([*a, *b, *c, *d]), rest),
         _ => return None,
@@ -64,8 +63,8 @@ fn converted(tensor: Tensor, dtype: DType) -> Result<Tensor, String> {
 /// # Errors
 /// If it is malformed or over a limit, or if its values do not suit the dtype.
 pub fn read_npy(bytes: &[u8], wanted: Option<DType>) -> Result<Tensor, String> {
-    if !bytes.starts_with(MAGIC) {
-        let kind = super::kinds::by_content(bytes);
+    if !bytes.starts_with(kinds::NPY) {
+        let kind = kinds::by_content(bytes);
         return Err(kind.map_or("it is no .npy file".into(), |kind| format!("it is {kind}, not an .npy file")));
     }
     let malformed = || "its .npy header is malformed".to_owned();

@@ -171,12 +171,10 @@ pub(super) const BATCH_NORM: Record<BatchNorm> = norm(
 .onnx("BatchNormalization")
 .optional_results()
 .gradient_if(|_, result| result == 0)
-.drawn(|_, _, x| {
-    Some(
-        [Role::Weight, Role::Weight, Role::Weight, Role::Fraction]
-            .map(|role| Operand::new(&x.shape[1..2], role))
-            .to_vec(),
-    )
+.drawn(|attrs, dice, x| {
+    let roles = [Role::Weight, Role::Weight, Role::Weight, Role::Fraction];
+    (!attrs.training_mode || dice.is_telling(x.shape[0] * elements(&x.shape[2..])))
+        .then(|| roles.map(|role| Operand::new(&x.shape[1..2], role)).to_vec())
 });
 
 attrs! {
