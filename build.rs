@@ -13,11 +13,8 @@ fn main() -> io::Result<()> {
     }
     let folder = |name: &str| PathBuf::from(env::var_os(name).unwrap_or_else(|| panic!("cargo sets {name}")));
     let root = folder("CARGO_MANIFEST_DIR");
-    // A packaged crate does not hold the oracle, whose build script then says where it was unpacked.
-    let oracle = Some(root.join("oracle")).filter(|here| here.is_dir());
-    let oracle = oracle.unwrap_or_else(|| folder("DEP_OPDIFF_ORACLE_ROOT"));
-
-    let mut names = ["Cargo.toml", "impls/onnx", "impls/rust_test", "impls/python/opdiff"].map(String::from).to_vec();
+    let mut names =
+        ["Cargo.toml", "impls/onnx", "impls/rows", "impls/rust_test", "impls/python/opdiff"].map(String::from).to_vec();
     for worker in RUST_WORKERS {
         names.extend(["src", "worker.toml", "worker.lock"].map(|part| format!("impls/{worker}/{part}")));
     }
@@ -25,8 +22,12 @@ fn main() -> io::Result<()> {
     for name in names {
         embed(&root.join(&name), &name, &mut table)?;
     }
-    for name in ["Cargo.toml", "src"] {
-        embed(&oracle.join(name), &format!("oracle/{name}"), &mut table)?;
+    for (member, unpacked) in [("oracle", "DEP_OPDIFF_ORACLE_ROOT"), ("onnx", "DEP_OPDIFF_ONNX_ROOT")] {
+        // A packaged crate does not hold these two, whose build scripts then say where they were unpacked.
+        let place = Some(root.join(member)).filter(|here| here.is_dir()).unwrap_or_else(|| folder(unpacked));
+        for name in ["Cargo.toml", "src"] {
+            embed(&place.join(name), &format!("{member}/{name}"), &mut table)?;
+        }
     }
     fs::write(folder("OUT_DIR").join("sources.rs"), table + "]\n")
 }

@@ -57,20 +57,18 @@ mod tests {
 
     #[test]
     fn the_cases_and_the_seed_can_be_set_in_code() {
-        use std::sync::{Arc, Mutex};
+        use std::sync::Mutex;
 
+        static SEEN: Mutex<Vec<opdiff::Tensor>> = Mutex::new(Vec::new());
         let tables = |seed| {
-            let seen = Arc::new(Mutex::new(Vec::new()));
-            let kept = Arc::clone(&seen);
-            opdiff::Test::new().cases(40).seed(seed).run(move || {
-                let seen = Arc::clone(&kept);
-                let noting = move |op: &opdiff::Op, args: &[&opdiff::Tensor]| {
-                    seen.lock().unwrap().push(args[0].clone());
+            opdiff::Test::new().cases(40).seed(seed).run(|| {
+                let noting = |op: &opdiff::Op, args: &[&opdiff::Tensor]| {
+                    SEEN.lock().unwrap().push(args[0].clone());
                     super::forward(op, args)
                 };
                 opdiff::OneOp::new("gather", noting).only(opdiff::json!({"axis": [0]}))
             });
-            std::mem::take(&mut *seen.lock().unwrap())
+            std::mem::take(&mut *SEEN.lock().unwrap())
         };
         assert!((40..200).contains(&tables(1).len()) && tables(1) == tables(1) && tables(1) != tables(2));
     }

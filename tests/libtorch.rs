@@ -87,7 +87,7 @@ families! {
 fn the_oracles_values_raise_no_false_alarm_in_any_dtype() {
     let (mut oracle, mut scalar, mut verdicts) = (LibtorchOracle::default(), Scalar, Verdicts::default());
     let info = scalar.info();
-    for case in cases(&info.support, &Options::default()) {
+    for case in cases(&oracle.info().support, &Options::default()) {
         let mut judge = Judge::new(&case, &info.arithmetic);
         let answer = oracle.run(&case).inspect(|values| judge.use_values(values)).and_then(|_| scalar.run(&case));
         verdicts.add(&case, judge.verdict(&answer));

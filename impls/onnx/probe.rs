@@ -3,24 +3,24 @@
 //! Ops, types and attribute values come and go between releases, so the worker asks at start-up, with
 //! one tiny case for each. Only a refusal narrows the support. A wrong answer or an error does not.
 
-use opdiff_oracle::{Case, DType, Failure, Feature, Input, Node, Op, OpSupport, Support, Tensor, catch_panic};
+use opdiff_oracle::internal::Dice;
+use opdiff_oracle::{Answer, Case, DType, Failure, Feature, Input, Node, Op, Spec, Support, Tensor, catch_panic};
 use serde_json::{Value, json};
 
-/// Narrows `support` to what ONNX defines and `run` does not refuse.
-pub fn narrow(mut support: Support, run: impl Fn(&Case) -> Result<Tensor, Failure>) -> Support {
+/// Gives `support` the ops that ONNX defines and `run` does not refuse.
+pub fn narrow(mut support: Support, run: impl Fn(&Case) -> Result<Answer, Failure>) -> Support {
+    opdiff_onnx::complete(&mut support, NEWEST_OPSET, |_| None);
     let takes = |op: &Op, dtype: DType| {
-        let case = sample(op.clone(), dtype);
-        // Most ops have no valid case on integers.
-        (dtype.is_float() || case.specs().is_ok())
-            && !matches!(catch_panic(|| run(&case)), Err(Failure::Unsupported(_)))
+        sample(op.clone(), dtype).is_some_and(|case| !matches!(catch_panic(|| run(&case)), Err(Failure::Unsupported(_))))
     };
     let dtypes = [support.dtypes.as_slice(), support.integer_dtypes.as_deref().unwrap_or_default()].concat();
     support.ops.retain(|name, allowed| {
         let op = sample_op(name);
-        keep_to_onnx(name, allowed);
-        let candidates = allowed.dtypes.take().unwrap_or_else(|| dtypes.clone());
-        allowed.dtypes = Some(candidates.into_iter().filter(|&dtype| takes(&op, dtype)).collect());
-        let takes_value = |attr: &str, value: &Value| takes(&with(op.clone(), attr, value), DType::F32);
+        let is_allowed = |dtype: &DType| allowed.dtypes.as_ref().is_none_or(|allowed| allowed.contains(dtype));
+        let taken: Vec<DType> = dtypes.iter().copied().filter(is_allowed).filter(|&dtype| takes(&op, dtype)).collect();
+        let Some(&usual) = taken.first() else { return false };
+        allowed.dtypes = Some(taken);
+        let takes_value = |attr: &str, value: &Value| takes(&with(op.clone(), attr, value), usual);
         for &attr in op.attr_names() {
             let mut values = allowed.attrs.get(attr).cloned().unwrap_or_else(|| op.attr_choices(attr));
             // The type that a cast goes to is narrowed by the worker's dtypes.
@@ -34,37 +34,13 @@ pub fn narrow(mut support: Support, run: impl Fn(&Case) -> Result<Tensor, Failur
                 allowed.attrs.insert(attr.to_owned(), plain);
             }
         }
-        takes(&op, DType::F32)
+        true
     });
     support
 }
 
-/// Leaves out what a case can say and an ONNX node cannot.
-fn keep_to_onnx(name: &str, allowed: &mut OpSupport) {
-    let mut only = |attr: &str, values: &[Value]| {
-        allowed.attrs.entry(attr.to_owned()).or_insert_with(|| values.to_vec());
-    };
-    match name {
-        "resize" => only("mode", &[json!("nearest"), json!("linear"), json!("cubic")]),
-        "adaptive_avg_pool" => only("output_size", &[json!(1)]),
-        "remainder" => only("fmod", &[json!(1)]),
-        // ONNX's reference code refuses to mirror an axis more than once.
-        "pad" => {
-            let once = json!({"any_of": [{"mode": ["constant", "edge", "wrap"]}, {"without": ["wide_pads"]}]});
-            let mut once: OpSupport = serde_json::from_value(once).expect("the limit is well formed");
-            once.any_of.iter_mut().for_each(|each| each.any_of = allowed.any_of.clone());
-            allowed.any_of = once.any_of;
-        }
-        "permute" => allowed.without.push(Feature::NegativeAxis),
-        "index_select" => allowed.index_ranks = Some(vec![1]),
-        "gather_nd" | "scatter_nd" => allowed.index_dtypes = Some(vec![DType::I64]),
-        "dequantize" => {
-            allowed.dtypes.get_or_insert_with(|| vec![DType::F32, DType::F16, DType::BF16]);
-            allowed.index_dtypes.get_or_insert_with(|| vec![DType::I8, DType::U8, DType::I32]);
-        }
-        _ => {}
-    }
-}
+/// Up to here, a runtime that does not know an op says so. What is later may be taken for a malformed model.
+const NEWEST_OPSET: i64 = 26;
 
 /// Attributes with no list of choices: a value to try, and the values that remain if it is refused.
 fn optional_attrs(op: &Op) -> Vec<(&'static str, Value, Vec<Value>)> {
@@ -104,23 +80,48 @@ fn sample_op(name: &str) -> Op {
     attrs.as_object().into_iter().flatten().fold(op, |op, (attr, value)| with(op, attr, value))
 }
 
-/// `op` on one image of 2 by 2.
-fn sample(op: Op, dtype: DType) -> Case {
-    const IMAGE: &[usize] = &[1, 1, 2, 2];
-    let ones = |shape: &[usize]| Tensor::from_f64(dtype, shape, &vec![1.0; shape.iter().product()]);
-    let indices = |shape: &[usize]| Tensor::zeros(DType::I64, shape);
+/// Makes the plainest choice each time.
+struct Plain;
+
+impl Dice for Plain {
+    fn below(&mut self, _: usize) -> usize { 0 }
+
+    fn chance(&mut self, _: usize) -> bool { true }
+
+    fn length(&mut self, _: usize) -> usize { 2 }
+
+    fn dtype(&mut self, among: &[DType]) -> Option<DType> { among.first().copied() }
+
+    fn wants(&mut self, _: Feature, _: usize) -> bool { false }
+}
+
+/// `op` on one image of 2 by 2, or on as many of its last axes as the op takes. `None` if that is invalid.
+fn sample(mut op: Op, dtype: DType) -> Option<Case> {
+    let image = &[1, 1, 2, 2][4 - op.about().ranks.1.min(4)..];
+    let filled = |dtype, shape: &[usize]| Tensor::from_f64(dtype, shape, &vec![1.0; shape.iter().product()]);
+    let (ones, indices) = (|shape: &[usize]| filled(dtype, shape), |shape: &[usize]| Tensor::zeros(DType::I64, shape));
     let operands = match op {
-        Op::Gather(_) | Op::IndexSelect(_) => vec![ones(IMAGE), indices(&[1])],
-        Op::GatherElements(_) => vec![ones(IMAGE), indices(IMAGE)],
-        Op::GatherNd(_) => vec![ones(IMAGE), indices(&[1, 1])],
-        Op::ScatterElements(_) => vec![ones(IMAGE), indices(IMAGE), ones(IMAGE)],
-        Op::ScatterNd(_) => vec![ones(IMAGE), indices(&[1, 1]), ones(IMAGE)],
-        Op::Dequantize(_) => vec![Tensor::zeros(DType::I8, IMAGE), ones(&[])],
-        Op::Conv(_) | Op::ConvTranspose(_) => vec![ones(IMAGE), ones(&[1, 1, 1, 1])],
-        Op::Where(_) => vec![Tensor::zeros(DType::Bool, IMAGE), ones(IMAGE), ones(IMAGE)],
-        _ => vec![ones(IMAGE); *op.arity().start()],
+        Op::Gather(_) | Op::IndexSelect(_) => vec![ones(image), indices(&[1])],
+        Op::GatherElements(_) => vec![ones(image), indices(image)],
+        Op::GatherNd(_) => vec![ones(image), indices(&[1, 1])],
+        Op::ScatterElements(_) => vec![ones(image), indices(image), ones(image)],
+        Op::ScatterNd(_) => vec![ones(image), indices(&[1, 1]), ones(image)],
+        Op::Dequantize(_) => vec![Tensor::zeros(DType::I8, image), ones(&[])],
+        Op::Conv(_) | Op::ConvTranspose(_) => vec![ones(image), ones(&[1, 1, 1, 1])],
+        Op::Where(_) => vec![Tensor::zeros(DType::Bool, image), ones(image), ones(image)],
+        _ => {
+            let drawn = op.draw(&mut Plain, &Spec::new(dtype, image))?.into_iter().map(|operand| {
+                let (dtype, shape) = (operand.dtype.unwrap_or(dtype), &operand.shape);
+                operand.values.map_or_else(|| filled(dtype, shape), |values| Tensor::from_f64(dtype, shape, &values))
+            });
+            // Only the operands that it must have.
+            let others = drawn.chain(std::iter::repeat_with(|| ones(image)));
+            [ones(image)].into_iter().chain(others).take(if let Op::Einsum(_) = op { 2 } else { *op.arity().start() }).collect()
+        }
     };
     let args: Vec<usize> = (0..operands.len()).collect();
     let inputs = operands.into_iter().enumerate().map(|(at, tensor)| Input::new(format!("x{at}"), tensor, false));
-    Case::new(inputs.collect(), vec![Node::new("y", op, &args)], None)
+    let case = Case::new(inputs.collect(), vec![Node::new("y", op, &args)], None);
+    // Some samples of the first ten families are invalid in a detail that no refusal rests on.
+    (case.specs().is_ok() || (dtype.is_float() && case.nodes[0].op.about().takes.has(dtype))).then_some(case)
 }

@@ -28,7 +28,7 @@ pub struct Dialect {
 /// The statements that run one case.
 #[derive(Default, PartialEq)]
 pub struct Script {
-    /// They end with the output in a variable that is named after the last node.
+    /// They end with each output in a variable that is named after its node.
     pub forward: Vec<String>,
     /// They put the gradient of each checked input `x` in `grad_x`.
     pub backward: Vec<String>,
@@ -100,13 +100,15 @@ impl Dialect {
     }
 }
 
-fn output(case: &Case) -> &str {
-    case.nodes.last().map_or("y", |node| &node.name)
+/// The variables that hold the outputs, the last node's first.
+pub fn outputs(case: &Case) -> Vec<&str> {
+ case.outputs().map(|(position, _)| &*case.nodes[position].name).collect()
 }
 
 /// The output is read, since a device may put its work off until then.
 fn unchecked(script: &Script, case: &Case) -> Vec<String> {
-    [&script.forward[..], &[format!("values(&{});", output(case))], &script.backward].concat()
+    let reads: Vec<String> = outputs(case).iter().map(|name| format!("values(&{name});")).collect();
+[&script.forward[..], &reads, &script.backward].concat()
 }
 
 fn indented(lines: &[String]) -> Vec<String> {

@@ -42,8 +42,8 @@ pub fn find(kind: &str) -> Option<Rule> {
 fn constant(graph: &mut Graph, node: &mut Use) -> Outputs {
     let tensor = match node.attrs.first().copied().ok_or("it has no value")? {
         ("value", _) => node.tensor("value")?,
-        (name @ "value_float", attr) => node.take(name).map(|_| Tensor::new(&[], vec![attr.f])),
-        (name @ "value_int", attr) => node.take(name).map(|_| Tensor::new(&[], vec![attr.i])),
+        (name @ "value_float", attr) => node.take(name).map(|_| Tensor::new(&[], vec![attr.f()])),
+        (name @ "value_int", attr) => node.take(name).map(|_| Tensor::new(&[], vec![attr.i()])),
         (name @ "value_floats", attr) => {
             node.take(name).map(|_| Tensor::new(&[attr.floats.len()], attr.floats.clone()))
         }

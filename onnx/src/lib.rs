@@ -1,4 +1,5 @@
-//! Reads ONNX models, and the data that comes with them, as opdiff cases. `docs/onnx.md` is the manual.
+//! Reads ONNX models, and the data that comes with them, as opdiff cases, and writes cases as models.
+//! `docs/onnx.md` is the manual.
 //!
 //! A [`Model`] is read once. With a tensor for each input it gives a case, in which constants and shape arithmetic
 //! are folded and functions are inlined.
@@ -29,5 +30,13 @@ mod model;
 
 mod data;
 
+mod opsets;
+
+mod support;
+
+mod write;
+
 pub use export::Imported;
 pub use model::{Length, Model, ModelInput};
+pub use support::complete;
+pub use write::{Feed, Written, tensor_file};

@@ -107,7 +107,7 @@ impl Model {
         Self::new(path, read_message(path, "an ONNX model")?).map_err(|cause| BadFile::new(path, cause))
     }
 
-    fn new(path: &Path, proto::Model { graph, opset_import, functions }: proto::Model) -> Result<Self, String> {
+    fn new(path: &Path, proto::Model { graph, opset_import, functions, .. }: proto::Model) -> Result<Self, String> {
         const MOST_NAMED: usize = 50;
         let graph = graph.ok_or("it is no ONNX model: it holds no graph")?;
         let unknown = Walk::new(&functions, path).unknown_ops(&graph.node);

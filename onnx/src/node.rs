@@ -51,7 +51,7 @@ impl<'a> Use<'a> {
     }
 
     pub fn int(&mut self, name: &str) -> Result<Option<i64>, String> {
-        Ok(self.take_typed(name, Attribute::INT, "a whole number")?.map(|attr| attr.i))
+        Ok(self.take_typed(name, Attribute::INT, "a whole number")?.map(|attr| attr.i()))
     }
 
     pub fn flag(&mut self, name: &str) -> Result<bool, String> {
@@ -63,7 +63,7 @@ impl<'a> Use<'a> {
     }
 
     pub fn float(&mut self, name: &str) -> Result<Option<f64>, String> {
-        Ok(self.take_typed(name, Attribute::FLOAT, "a float")?.map(|attr| attr.f.into()))
+        Ok(self.take_typed(name, Attribute::FLOAT, "a float")?.map(|attr| attr.f().into()))
     }
 
     pub fn text(&mut self, name: &str) -> Result<Option<String>, String> {

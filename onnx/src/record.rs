@@ -20,6 +20,7 @@ const OPERANDS_AS_ATTRIBUTES: &[(&str, &[&str])] = &[
     ("Expand", &["shape"]),
     ("OneHot", &["depth"]),
     ("Pad", &["pads", "constant_value", "axes"]),
+    ("Reshape", &["shape"]),
     ("Resize", &["roi", "scales", "sizes"]),
     ("Slice", &["starts", "ends", "axes", "steps"]),
     ("Split", &["split"]),
@@ -29,6 +30,11 @@ const OPERANDS_AS_ATTRIBUTES: &[(&str, &[&str])] = &[
     ("Trilu", &["k"]),
     ("Unsqueeze", &["axes"]),
 ];
+
+pub fn operands_as_attributes(kind: &str) -> &'static [&'static str] {
+    let listed = OPERANDS_AS_ATTRIBUTES.iter().find(|(own, _)| *own == kind).map(|(_, names)| *names);
+    listed.unwrap_or(if kind.starts_with("Reduce") { &["axes"] } else { &[] })
+}
 
 /// Far more than any list of lengths or axes has.
 const MAX_ATTRIBUTE_ELEMENTS: usize = 1 << 12;
@@ -58,10 +64,10 @@ fn set_from_attribute(op: &mut Op, name: &str, attr: &Attribute) -> Result<(), S
     let value = match attr.kind {
         Attribute::INT if op.attr_choices(name).contains(&DType::F32.name().into()) || name.ends_with("dtype") => {
             // ONNX writes 0 for a type that follows from the operands.
-            if attr.i == 0 { Json::Null } else { tensor::dtype(attr.i)?.name().into() }
+            if attr.i() == 0 { Json::Null } else { tensor::dtype(attr.i())?.name().into() }
         }
-        Attribute::INT => attr.i.into(),
-        Attribute::FLOAT => float(attr.f.into()),
+        Attribute::INT => attr.i().into(),
+        Attribute::FLOAT => float(attr.f().into()),
         Attribute::STRING => String::from_utf8_lossy(&attr.s).into(),
         Attribute::INTS => attr.ints.clone().into(),
         Attribute::FLOATS => attr.floats.iter().map(|&value| float(value.into())).collect(),
@@ -97,8 +103,7 @@ pub fn prepare(graph: &mut Graph, node: &mut Use) -> Result<(Op, Vec<Option<Valu
             set_from_attribute(&mut op, name, attr)?;
         }
     }
-    let listed = OPERANDS_AS_ATTRIBUTES.iter().find(|(kind, _)| *kind == node.kind).map(|(_, names)| *names);
-    let names = listed.unwrap_or(if node.kind.starts_with("Reduce") { &["axes"] } else { &[] });
+    let names = operands_as_attributes(node.kind);
     let mut operands = Vec::new();
     for (position, &input) in node.inputs.iter().enumerate() {
         match (position.checked_sub(1).and_then(|at| names.get(at)), input) {

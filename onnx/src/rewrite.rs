@@ -82,7 +82,7 @@ fn gemm(graph: &mut Graph, node: &mut Use) -> Outputs {
         let order: Vec<usize> = (0..rank - 2).chain([rank - 1, rank - 2]).collect();
         a = graph.apply_with("permute", &[a], json!({"perm": order}))?;
     }
-    let is_transposed = node.attrs.iter().any(|(name, attr)| *name == "transB" && attr.i != 0);
+    let is_transposed = node.attrs.iter().any(|(name, attr)| *name == "transB" && attr.i() != 0);
     let columns = graph.shape(b).get(usize::from(!is_transposed)).copied().unwrap_or(1);
     let mut shape = graph.shape(a);
     let (rows, depth) = (shape[..rank - 1].iter().product(), std::mem::replace(&mut shape[rank - 1], columns));

@@ -114,3 +114,23 @@ pub fn decode(stored: &proto::Tensor, folder: &Path) -> Result<Tensor, String> {
     let values: Vec<f64> = bytes.iter().flat_map(|byte| [byte & 15, byte >> 4]).map(value).take(count).collect();
     (bytes.len() == size).then(|| Tensor::from_f64(dtype, &shape, &values)).ok_or_else(wrong_size)
 }
+
+/// ONNX's number for a dtype.
+pub fn number(dtype: DType) -> i32 {
+    TYPES.iter().position(|&name| name == dtype.name()).map_or(0, |number| number as i32)
+}
+
+pub fn encode(name: &str, tensor: &Tensor) -> proto::Tensor {
+    let mut raw = Vec::new();
+    tensor.write_le_bytes(&mut raw);
+    if matches!(tensor.dtype(), DType::I4 | DType::U4) {
+        raw = raw.chunks(2).map(|pair| pair[0] & 15 | pair.get(1).map_or(0, |high| high << 4)).collect();
+    }
+    proto::Tensor {
+        dims: tensor.shape().iter().map(|&len| len as i64).collect(),
+        data_type: number(tensor.dtype()),
+        name: name.to_owned(),
+        raw_data: raw.into(),
+        ..Default::default()
+    }
+}

@@ -24,8 +24,8 @@ fn is_without_effect(name: &str, attr: &Attribute) -> bool {
     match name {
         // They say how precisely or in which order to work, or apply to a result or a dtype that is refused.
         "stash_type" | "softmax_precision" | "precision" | "sorted" | "storage_order" | "round_mode" => true,
-        "ceil_mode" => attr.i == 0,
-        "spatial" => attr.i == 1,
+        "ceil_mode" => attr.i() == 0,
+        "spatial" => attr.i() == 1,
         _ => false,
     }
 }

@@ -25,7 +25,7 @@ mod backend;
 mod protocol;
 
 pub use backend::{Backend, Info};
-pub use bound::{Arithmetic, Tie, Width};
+pub use bound::{Arithmetic, Factors, Tie, Width, Winograd};
 pub use case::{Answer, Case, Failure, Input, Kernels, OpSupport, Support, catch_panic, run_graph};
 pub use feature::{Aspect, Facts, Feature};
 pub use formats::{BadFile, CaseFile, Expect, VERSION, standalone};
@@ -45,7 +45,7 @@ pub mod internal {
     pub use crate::formats::{kinds, read_bytes, read_npy, read_text};
     pub use crate::ops::lower::calls;
     pub use crate::ops::record::{About, Dice, Operand, Role, Takes};
-    pub use crate::primitive::{Bits, Fold, Function, Kink, Operator, Order, Primitive, Relation, Stairs};
+    pub use crate::primitive::{Bits, Fold, Function, Kink, Leeway, Operator, Order, Primitive, Relation, Stairs};
     pub use crate::protocol::{Framing, Hello, Log, ReadError, read_answer, read_hello, serve_on, write_request};
     pub use crate::protocol::{read_test, write_test_request};
     pub use crate::reference::{Program, Step};

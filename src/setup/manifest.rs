@@ -13,7 +13,7 @@ pub(super) fn parse(text: &str) -> Result<Table, String> {
     text.parse().map_err(|error| format!("a manifest does not read: {error}"))
 }
 
-/// The oracle's manifest for use outside its workspace: only its library, with nothing inherited.
+/// A member's manifest for use outside its workspace: only its library, with nothing inherited.
 pub(super) fn standalone(member: &str, root: &str) -> Result<String, String> {
     let (member, root) = (parse(member)?, parse(root)?);
     let mut manifest = Table::new();
@@ -25,6 +25,9 @@ pub(super) fn standalone(member: &str, root: &str) -> Result<String, String> {
         for (key, value) in entries.iter_mut().filter(|(_, value)| value.get("workspace").is_some()) {
             let shared = root.get("workspace").and_then(|workspace| workspace.get(section)?.get(key));
             *value = inherit(shared.ok_or_else(|| format!("the workspace has no {section}.{key}"))?, value);
+        }
+        if let Some(oracle) = entries.get_mut("opdiff-oracle") {
+            *oracle = Table::from_iter([("path".into(), "../oracle".into())]).into();
         }
         manifest.insert(section.into(), entries.into());
     }

@@ -31,7 +31,17 @@ pub(super) fn install(cache: &Cache, name: &str, origin: &Origin, options: &[Str
 
     eprintln!("Building the worker for {wanted}. A first build takes a few minutes.");
     unpack_shared(&cache.join("rust"))?;
-    let built = project.prepare(origin).and_then(|version| Ok((project.build(feature, &version)?, version)));
+    let build = |version: &str| {
+        project.build(feature, version, true).or_else(|cause| {
+            // An older release may lack the calls that the worker has behind its default feature.
+            let has_fewer = !matches!(origin, Origin::Pinned) && project.has_default_feature();
+            if has_fewer {
+                eprintln!("Trying again without the calls that only recent releases have.");
+            }
+            if has_fewer { project.build(feature, version, false) } else { Err(cause) }
+        })
+    };
+    let built = project.prepare(origin).and_then(|version| Ok((build(&version)?, version)));
     let (built, version) = built.map_err(|cause| format!("the worker for {wanted} does not build: {cause}"))?;
     process::greet(&built, options).map_err(|cause| format!("the worker for {wanted} does not start: {cause}"))?;
 
@@ -43,11 +53,14 @@ pub(super) fn install(cache: &Cache, name: &str, origin: &Origin, options: &[Str
 
 /// Writes what workers refer to by path, laid out as in the project.
 fn unpack_shared(root: &Path) -> Result<(), String> {
-    for folder in ["oracle/src", "impls/onnx", "impls/rust_test"] {
+    for folder in ["oracle/src", "onnx/src", "impls/onnx", "impls/rows", "impls/rust_test"] {
         sources::unpack(folder, &root.join(folder))?;
     }
-    let oracle = manifest::standalone(sources::text("oracle/Cargo.toml")?, sources::text("Cargo.toml")?)?;
-    cache::write(&root.join("oracle/Cargo.toml"), oracle.as_bytes(), None)
+    for member in ["oracle/Cargo.toml", "onnx/Cargo.toml"] {
+        let manifest = manifest::standalone(sources::text(member)?, sources::text("Cargo.toml")?)?;
+        cache::write(&root.join(member), manifest.as_bytes(), None)?;
+    }
+    Ok(())
 }
 
 impl Project<'_> {
@@ -132,10 +145,16 @@ impl Project<'_> {
         serde_json::from_value(packages.unwrap_or_default()).map_err(|error| format!("cargo metadata: {error}"))
     }
 
+    fn has_default_feature(&self) -> bool {
+        let worker = sources::text(&format!("impls/{}/worker.toml", self.framework)).and_then(manifest::parse);
+        worker.is_ok_and(|worker| worker.get("features").is_some_and(|features| features.get("default").is_some()))
+    }
+
     /// Gives the path of the program.
-    fn build(&self, feature: Option<&str>, version: &str) -> Result<PathBuf, String> {
+    fn build(&self, feature: Option<&str>, version: &str, with_default: bool) -> Result<PathBuf, String> {
         let mut command = self.cargo(&["build", "--release", "--message-format", "json-render-diagnostics"]);
         command.args(feature.iter().flat_map(|feature| ["--features", feature]));
+        command.args((!with_default).then_some("--no-default-features"));
         let said = process::output(command.env("OPDIFF_FRAMEWORK_VERSION", version))?;
         let programs = process::objects(&said).filter_map(|message| message["executable"].as_str().map(PathBuf::from));
         programs.last().ok_or_else(|| "cargo named no program".into())

@@ -38,7 +38,8 @@ impl Command {
         }
     }
 
-    /// The time allowed for a small case, 10 s by default. Each 100,000 elements add as much, up to 60 times.
+    /// The time allowed for a small case, 10 s by default. Each 100,000 elements or 3 million products add as much,
+    /// up to 60 times.
     /// Until the worker has hung once, it gets ten times as long.
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
@@ -65,6 +66,7 @@ impl Command {
 
     pub(super) fn allowance(&self, case: &Case) -> Duration {
         let elements = case.specs().map_or(case.input_elements(), |specs| specs.iter().map(Spec::elements).sum());
+        let elements = elements.max(case.work() / 32);
         self.timeout.saturating_mul(1000 + (elements / 100).min(59_000) as u32) / 1000
     }
 }

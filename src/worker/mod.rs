@@ -16,6 +16,7 @@ mod command;
 mod group;
 #[cfg(unix)]
 mod memory;
+mod models;
 mod patience;
 mod probes;
 #[cfg_attr(not(unix), path = "no_process.rs")]
@@ -47,7 +48,7 @@ impl Worker {
     /// If it does not start or gives no usable first line, with the end of what it printed.
     pub fn spawn(command: &Command) -> Result<Self, String> {
         let (session, hello) = Session::open(command)?;
-        let Hello { info, framing, remarks } = hello;
+        let Hello { info, framing, remarks, .. } = hello;
         Ok(Self { command: command.clone(), info, remarks, framing, session: Some(session) })
     }
 

@@ -3,9 +3,9 @@
 use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
-use super::Command;
 use super::process::Process;
 use super::tail::Tail;
+use super::{Command, models};
 use crate::internal::{
     Framing, Hello, ReadError, read_answer, read_hello, read_test, write_request, write_test_request,
 };
@@ -22,19 +22,23 @@ pub(super) struct Session {
     logging: Tail,
     /// Whether it can take no more cases.
     broken: bool,
+    takes_models: bool,
 }
 
 impl Session {
     pub fn open(command: &Command) -> Result<(Self, Hello), String> {
         let process =
             Process::start(command).map_err(|error| format!("cannot start the worker `{command}`: {error}"))?;
-        let mut session = Self { process, command: command.clone(), logging: Tail::default(), broken: true };
+        let mut session =
+            Self { process, command: command.clone(), logging: Tail::default(), broken: true, takes_models: false };
         let allowed = command.startup_allowance();
         let hello =
             read_hello(&mut session.process.output(allowed, &|| allowed), &mut |text| session.logging.push(text));
+        let hello =
+            hello.and_then(|mut hello| models::complete(&mut hello).map(|()| hello).map_err(ReadError::Nonsense));
         let cause = match hello {
             Ok(hello) => {
-                session.broken = false;
+                (session.broken, session.takes_models) = (false, hello.onnx.is_some());
                 return Ok((session, hello));
             }
             Err(ReadError::Ended) => format!("{} before its first line", session.ending()),
@@ -63,7 +67,9 @@ impl Session {
                 self.process.send(|out| {
                     let full = out.len() + PIECE;
                     while queued < cases.len() && out.len() < full {
-                        write_request(out, cases[queued], framing);
+                        // A worker that asks for models says that it does not support a case which comes with none.
+                        let model = self.takes_models.then(|| models::of(cases[queued]).ok()).flatten();
+                        write_request(out, cases[queued], model.as_ref(), framing);
                         queued += 1;
                     }
                 });
@@ -84,7 +90,9 @@ impl Session {
 
     /// Has the worker write a test. The session is returned unless that ended it.
     pub fn ask_for_test(mut self, plan: &TestPlan) -> (Option<Self>, Result<Vec<TestFile>, Failure>) {
-        self.process.send(|out| write_test_request(out, plan));
+        let cases = plan.case.before.iter().chain([&plan.case.case]).filter(|_| self.takes_models);
+        let models: Vec<_> = cases.map(|case| models::of(case).unwrap_or_default()).collect();
+        self.process.send(|out| write_test_request(out, plan, &models));
         let (timeout, allowance) =
             (self.command.timeout, self.command.patience.limit(self.command.allowance(&plan.case.case)));
         let read = read_test(&mut self.process.output(timeout, &|| allowance), &mut |text| self.logging.push(text));

@@ -59,6 +59,7 @@ fn rust(name: &str, tests: &[PathBuf]) -> Vec<Outcome> {
     let (worker, project) = (cache().join("rust/impls").join(name), tempfile::tempdir().unwrap());
     let mut manifest: toml::Table = fs::read_to_string(worker.join("Cargo.toml")).unwrap().parse().unwrap();
     manifest["dependencies"]["opdiff-oracle"]["path"] = cache().join("rust/oracle").to_str().unwrap().into();
+    manifest["dependencies"].as_table_mut().unwrap().remove("opdiff-onnx");
     let own = manifest["package"]["name"].as_str().unwrap();
     let quick = format!("profile.release.package.{own}.opt-level=0");
     fs::write(project.path().join("Cargo.toml"), manifest.to_string()).unwrap();

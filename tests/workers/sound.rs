@@ -41,7 +41,7 @@ fn a_worker_answers_as_its_backend_does() {
 /// What a Rust worker prints for these cases.
 fn transcript(cases: &[Case], framing: Framing) -> Vec<u8> {
     let (mut requests, mut printed) = (Vec::new(), Vec::new());
-    cases.iter().for_each(|case| write_request(&mut requests, case, framing));
+    cases.iter().for_each(|case| write_request(&mut requests, case, None, framing));
     serve_on(Scalar, &requests[..], &mut printed).unwrap();
     printed
 }

@@ -1,75 +1,96 @@
 //! Gathers and scatters.
 
-use burn::tensor::kind::Basic;
-use burn::tensor::{IndexingUpdateOp, Int, module};
+use burn::tensor::{IndexingUpdateOp, Int, Tensor, module};
+use opdiff_oracle::Failure;
 use opdiff_oracle::ops::Reduction;
-use opdiff_oracle::{Failure, Op};
 
 use crate::Result;
-use crate::attrs::refuse;
-use crate::value::{Value, with_rank};
+use crate::call::call;
+use crate::functions::NUMBERS;
+use crate::rows::attrs::refuse;
+use crate::rows::{Literal, rows};
+use crate::value::Value;
 
-/// The result of `op` on `data`, `indices` and, for a scatter, `updates`.
-pub fn apply<K: Basic + 'static>(op: &Op, data: Value, indices: Value, updates: Option<Value>) -> Result<Value> {
-    match (op, updates) {
-        (Op::Gather(attrs), _)
-            if data.dtype.is_float() && !data.quantized && is_embedding(&data.shape, &indices.shape, attrs.axis) =>
-        {
-            Ok(Value::new(module::embedding(data.float()?, indices.typed()?)))
+rows! { _ =>
+    Gather(attrs) [x indices] {"dtypes": NUMBERS, "index_ranks": [1, 2, 3, 4, 5], "without": ["negative_index"]} => {
+        let (rank, index_rank) = (x.rank(), indices.rank());
+        if x.dtype.is_float() && !x.quantized && (rank, index_rank, attrs.axis) == (2, 2, 0) {
+            return call!(floats(x) [] x: Tensor<2, K>, indices: Tensor<2, Int> => module::embedding(x, indices));
         }
-        (Op::Gather(attrs), _) => with_rank!(data.rank(), D => with_rank!(indices.rank(), M in [1, 2, 3, 4, 5] => {
-            Ok(Value::new(data.typed::<D, K>()?.take::<M, { D + M - 1 }>(attrs.axis, indices.typed()?)))
-        })),
-        (Op::IndexSelect(attrs), _) => {
-            let count = indices.shape.iter().product();
-            let indices = if indices.held_rank() == 1 { indices } else { indices.reshape(&[count])? };
-            with_rank!(data.rank(), D => Ok(Value::new(data.typed::<D, K>()?.select(attrs.axis, indices.typed()?))))
-        }
-        (Op::GatherElements(attrs), _) => {
-            with_rank!(data.rank(), D => Ok(Value::new(data.typed::<D, K>()?.gather(attrs.axis, indices.typed()?))))
-        }
-        (Op::GatherNd(attrs), _) if attrs.batch_dims == 0 => by_tuples::<K>(data, indices, None),
-        (Op::ScatterElements(attrs), Some(updates)) => with_rank!(data.rank(), D => {
-            let (data, update) = (data.typed::<D, K>()?, update(attrs.reduction)?);
-            Ok(Value::new(data.scatter(attrs.axis, indices.typed()?, updates.typed()?, update)))
-        }),
-        (Op::ScatterNd(attrs), Some(updates)) => {
-            by_tuples::<K>(data, indices, Some((updates, update(attrs.reduction)?)))
-        }
-        _ => refuse(op.name()),
-    }
-}
-
-/// Whether a gather of floats with these shapes is what `embedding` does.
-pub fn is_embedding(table: &[usize], indices: &[usize], axis: i64) -> bool {
-    (table.len(), indices.len(), axis) == (2, 2, 0)
+        call!(
+            numbers(x) [D = rank, M = index_rank in 1 2 3 4 5] x: Tensor<D, K>, indices: Tensor<M, Int>;
+            axis = attrs.axis => x.take::<M, { D + M - 1 }>(axis, indices)
+        )
+    };
+    IndexSelect(attrs) [x indices] {"dtypes": NUMBERS, "without": ["negative_index"]} => {
+        let (rank, count) = (x.rank(), indices.shape.iter().product());
+        let indices = if indices.held_rank() == 1 { indices } else { indices.reshape(&[count])? };
+        call!(numbers(x) [D = rank] x: Tensor<D, K>, indices: Tensor<1, Int>; axis = attrs.axis => x.select(axis, indices))
+    };
+    GatherElements(attrs) [x indices] {"dtypes": NUMBERS, "without": ["negative_index", "narrow_indices"]} => {
+        let rank = x.rank();
+        call!(numbers(x) [D = rank] x: Tensor<D, K>, indices: Tensor<D, Int>; axis = attrs.axis => x.gather(axis, indices))
+    };
+    // Three ranks vary in the ops on tuples, so each is kept low to spare the build.
+    GatherNd(_) [x indices] {
+        "dtypes": NUMBERS, "ranks": [1, 2, 3, 4, 5], "index_ranks": [1, 2, 3], "batch_dims": [0],
+        "without": ["negative_index"],
+    } => {
+        let (rank, index_rank, addressed) = (x.rank(), indices.rank(), addressed_rank(&x, &indices)?);
+        call!(
+            numbers(x) [D = rank in 1 2 3 4 5, M = index_rank in 1 2 3, V = addressed]
+            x: Tensor<D, K>, indices: Tensor<M, Int> => x.gather_nd::<M, V>(indices)
+        )
+    };
+    // The result of a repeated index is documented as undefined in the other combinations.
+    ScatterElements(attrs) [x indices new] {
+        "dtypes": NUMBERS,
+        "without": ["negative_index", "narrow_indices"],
+        "any_of": [
+            {"reduction": ["add"]},
+            {"reduction": ["mul", "max", "min"], "backward": false},
+            {"without": ["repeated_index"]},
+        ],
+    } => {
+        let rank = x.rank();
+        call!(
+            numbers(x) [D = rank] x: Tensor<D, K>, indices: Tensor<D, Int>, new: Tensor<D, K>;
+            axis = attrs.axis, join = update(attrs.reduction)? => x.scatter(axis, indices, new, join)
+        )
+    };
+    ScatterNd(attrs) [x indices new] {
+        "dtypes": NUMBERS, "ranks": [1, 2, 3, 4, 5], "index_ranks": [1, 2, 3], "without": ["negative_index"],
+        "any_of": [{"reduction": ["add"]}, {"without": ["repeated_index"]}],
+    } => {
+        let (rank, index_rank, addressed) = (x.rank(), indices.rank(), addressed_rank(&x, &indices)?);
+        call!(
+            numbers(x) [D = rank in 1 2 3 4 5, M = index_rank in 1 2 3, V = addressed]
+            x: Tensor<D, K>, indices: Tensor<M, Int>, new: Tensor<V, K>;
+            join = update(attrs.reduction)? => x.scatter_nd::<M, V>(indices, new, join)
+        )
+    };
+    IndexAdd(attrs) [x indices new] {} => {
+        let rank = x.rank();
+        call!(
+            floats(x) [D = rank] x: Tensor<D, K>, indices: Tensor<1, Int>, new: Tensor<D, K>;
+            axis = attrs.axis => x.select_assign(axis, indices, new, IndexingUpdateOp::Add)
+        )
+    };
 }
 
 /// The rank of what index tuples address.
-pub fn addressed_rank(data: &[usize], indices: &[usize]) -> Result<usize> {
-    let depth = indices.last().filter(|&&depth| depth <= data.len());
-    let depth = depth.ok_or_else(|| Failure::error("the index tuples do not fit the data"))?;
-    Ok(indices.len() - 1 + data.len() - depth)
+fn addressed_rank(data: &Value, indices: &Value) -> Result<usize> {
+    let depth = indices.shape.last().filter(|&&depth| depth <= data.rank());
+    Ok(indices.rank() + data.rank() - 1 - depth.ok_or_else(|| Failure::error("the index tuples do not fit the data"))?)
 }
 
-/// `gather_nd`, or with updates `scatter_nd`. Three ranks vary, so each is kept low to spare the build.
-fn by_tuples<K: Basic + 'static>(
-    data: Value,
-    indices: Value,
-    updates: Option<(Value, IndexingUpdateOp)>,
-) -> Result<Value> {
-    let addressed = addressed_rank(&data.shape, &indices.shape)?;
-    with_rank!(data.rank(), D in [1, 2, 3, 4, 5] => with_rank!(indices.rank(), M in [1, 2, 3] => {
-        let (data, indices) = (data.typed::<D, K>()?, indices.typed::<M, Int>()?);
-        with_rank!(addressed, V => Ok(match updates {
-            Some((updates, update)) => Value::new(data.scatter_nd::<M, V>(indices, updates.typed()?, update)),
-            None => Value::new(data.gather_nd::<M, V>(indices)),
-        }))
-    }))
+impl Literal for IndexingUpdateOp {
+    fn literal(&self) -> String {
+        format!("IndexingUpdateOp::{self:?}")
+    }
 }
 
-/// burn's name for a reduction.
-pub fn update(reduction: Reduction) -> Result<IndexingUpdateOp> {
+fn update(reduction: Reduction) -> Result<IndexingUpdateOp> {
     match reduction {
         Reduction::None => Ok(IndexingUpdateOp::Assign),
         Reduction::Add => Ok(IndexingUpdateOp::Add),

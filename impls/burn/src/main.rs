@@ -1,13 +1,16 @@
 //! An opdiff worker for burn, on its flex or its wgpu device.
 
-mod attrs;
+mod call;
+mod context;
+mod functions;
 mod graph;
 mod index;
-mod math;
-#[path = "../../rust_test/operands.rs"]
-mod operands;
+mod layers;
 mod quantized;
+mod reductions;
 mod resize;
+#[path = "../../rows/mod.rs"]
+mod rows;
 #[path = "../../rust_test/mod.rs"]
 mod rust_test;
 mod source;
@@ -22,8 +25,9 @@ use burn::tensor::Device;
 use opdiff_oracle::standalone::{TestFile, TestPlan};
 use opdiff_oracle::{Answer, Backend, Case, Failure, Info, catch_panic};
 
-use crate::graph::Ways;
+use crate::context::Context;
 use crate::source::DeviceSource;
+use crate::value::Value;
 
 const USAGE: &str = "usage: opdiff-burn [--device flex | --device wgpu [--fusion on|off]]";
 /// burn refuses by panicking, in these words.
@@ -51,7 +55,7 @@ impl Backend for Burn {
     }
 
     fn run(&mut self, case: &Case) -> Result<Answer> {
-        catch_panic(|| graph::run(case, &self.device, &mut Ways::default())).map_err(|failure| match failure {
+        catch_panic(|| graph::run(case, &mut Context::new(&self.device, case))).map_err(|failure| match failure {
             Failure::Error(message) => {
                 let refusal = message.lines().find(|line| REFUSALS.iter().any(|words| line.contains(words)));
                 refusal.map_or_else(|| Failure::error(&message), |line| Failure::unsupported(line.trim()))

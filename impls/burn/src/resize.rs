@@ -1,46 +1,52 @@
 //! `resize` in each way that burn's users reach it, and `grid_sample`.
 
 use burn::nn::interpolate::{self as nn, Interpolate1dConfig, Interpolate2dConfig};
-use burn::tensor::module::interpolate;
+use burn::tensor::{Tensor, module};
 use burn::tensor::ops::{
-    CoordinateTransformMode as Transform, CubicOptions, GridSampleOptions, GridSamplePaddingMode, InterpolateOptions,
+    CoordinateTransformMode as Transform, CubicOptions, GridSampleOptions, GridSamplePaddingMode, InterpolateMode, InterpolateOptions,
     NearestRoundingMode as Rounding,
 };
-use opdiff_oracle::ops::{CoordinateMode, GridSample, NearestMode, PaddingMode, Resize, ResizeMode, SampleMode};
+use opdiff_oracle::ops::{CoordinateMode, NearestMode, PaddingMode, Resize, ResizeMode, SampleMode};
 
 use crate::Result;
-use crate::attrs::{axes, counts, refuse, require};
-use crate::graph::Ways;
-use crate::value::Value;
+use crate::call::call;
+use crate::rows::attrs::{axes, counts, refuse, require};
+use crate::rows::{Literal, rows};
 
-/// `resize` of the last axis at rank 3, or of the last two at rank 4.
-pub fn resize(attrs: &Resize, x: Value, ways: &mut Ways) -> Result<Value> {
-    let (config, entrance) = settings(attrs, &x.shape, ways)?;
-    Ok(match entrance {
-        Entrance::Module1d => Value::new(in_one_dimension(config).init().forward(x.float()?)),
-        Entrance::Module2d => Value::new(config.init().forward(x.float()?)),
-        Entrance::Function => Value::new(interpolate(x.float()?, options(config))),
-    })
-}
-
-/// The part of burn that a resize goes through.
-#[derive(PartialEq)]
-pub enum Entrance {
-    Module1d,
-    Module2d,
-    Function,
-}
-
-/// The settings and the entrance of the way whose turn it is.
-pub fn settings(attrs: &Resize, shape: &[usize], ways: &mut Ways) -> Result<(Interpolate2dConfig, Entrance)> {
-    let explicit = explicit(attrs, shape)?;
-    let way = ways.choose(if shape.len() == 3 { 2 } else { Ways::MOST });
-    let entrance = match (shape.len(), way) {
-        (3, _) => Entrance::Module1d,
-        (_, 0 | 1) => Entrance::Function,
-        _ => Entrance::Module2d,
+rows! { cx =>
+    Resize(attrs) [x] {
+        "antialias": [0], "keep_aspect_ratio_policy": ["stretch"], "without": ["leading_axes"],
+        "any_of": [
+            {"ranks": [4], "mode": ["nearest", "linear"], "exclude_outside": [0]},
+            {"ranks": [4], "mode": ["cubic"]},
+            {"ranks": [4], "mode": ["lanczos3"], "exclude_outside": [1], "backward": false},
+            {"ranks": [3], "axes": [2, -1], "mode": ["nearest", "linear"], "exclude_outside": [0]},
+            {"ranks": [3], "axes": [2, -1], "mode": ["cubic"]},
+            {"ranks": [3], "axes": [2, -1], "mode": ["lanczos3"], "exclude_outside": [1], "backward": false},
+        ],
+    } => {
+        let (explicit, way) = (explicit(attrs, &x.shape)?, cx.choose(if x.rank() == 3 { 2 } else { 4 }));
+        let config = if way.is_multiple_of(2) { explicit } else { by_defaults(explicit) };
+        match (x.rank(), way) {
+            (3, _) => call!(floats(x) [] x: Tensor<3, K>; config = in_one_dimension(config) => config.init().forward(x)),
+            (_, 0 | 1) => call!(floats(x) [] x: Tensor<4, K>; options = Options(config) => module::interpolate(x, options.into())),
+            _ => call!(floats(x) [] x: Tensor<4, K>; config => config.init().forward(x)),
+        }
     };
-    Ok((if way.is_multiple_of(2) { explicit } else { by_defaults(explicit) }, entrance))
+    GridSample(attrs) [x grid] {
+        "ranks": [4], "any_of": [{"mode": ["linear"]}, {"mode": ["nearest"], "backward": false}],
+    } => {
+        let mode = if attrs.mode == SampleMode::Nearest { InterpolateMode::Nearest } else { InterpolateMode::Bilinear };
+        let padding = match attrs.padding_mode {
+            PaddingMode::Border => GridSamplePaddingMode::Border,
+            PaddingMode::Reflection => GridSamplePaddingMode::Reflection,
+            _ => GridSamplePaddingMode::Zeros,
+        };
+        call!(
+            floats(x) [] x: Tensor<4, K>, grid: Tensor<4>; mode, padding, corners = attrs.align_corners =>
+            x.grid_sample_2d(grid, GridSampleOptions::new(mode).with_padding_mode(padding).with_align_corners(corners))
+        )
+    };
 }
 
 /// The settings with each one stated.
@@ -130,7 +136,10 @@ fn by_defaults(mut config: Interpolate2dConfig) -> Interpolate2dConfig {
 }
 
 /// The settings for the function `interpolate`, through the methods of its options.
-fn options(config: Interpolate2dConfig) -> InterpolateOptions {
+struct Options(Interpolate2dConfig);
+
+impl From<Options> for InterpolateOptions {
+fn from(Options(config): Options) -> Self {
     let mut options = InterpolateOptions::new(config.mode.into());
     if !config.align_corners {
         options = options.with_align_corners(false);
@@ -145,6 +154,8 @@ fn options(config: Interpolate2dConfig) -> InterpolateOptions {
     }
 }
 
+}
+
 fn in_one_dimension(config: Interpolate2dConfig) -> Interpolate1dConfig {
     Interpolate1dConfig::new()
         .with_mode(config.mode)
@@ -156,19 +167,61 @@ fn in_one_dimension(config: Interpolate2dConfig) -> Interpolate1dConfig {
         .with_cubic_options(config.cubic_options)
 }
 
-/// `grid_sample_2d`.
-pub fn grid_sample(attrs: &GridSample, x: Value, grid: Value) -> Result<Value> {
-    let mode = match attrs.mode {
-        SampleMode::Nearest => nn::InterpolateMode::Nearest,
-        SampleMode::Linear => nn::InterpolateMode::Linear,
-        _ => return refuse("this mode"),
-    };
-    let padding = match attrs.padding_mode {
-        PaddingMode::Zeros => GridSamplePaddingMode::Zeros,
-        PaddingMode::Border => GridSamplePaddingMode::Border,
-        PaddingMode::Reflection => GridSamplePaddingMode::Reflection,
-        _ => return refuse("this padding mode"),
-    };
-    let options = GridSampleOptions::new(mode.into()).with_padding_mode(padding);
-    Ok(Value::new(x.float::<4>()?.grid_sample_2d(grid.float()?, options.with_align_corners(attrs.align_corners))))
+impl Literal for InterpolateMode {
+    fn literal(&self) -> String {
+        format!("InterpolateMode::{self:?}")
+    }
+}
+
+impl Literal for GridSamplePaddingMode {
+    fn literal(&self) -> String {
+        format!("GridSamplePaddingMode::{self:?}")
+    }
+}
+
+impl Literal for Transform {
+    fn literal(&self) -> String {
+        let Transform::TfCropAndResize { roi, extrapolation_value } = self else {
+            return format!("CoordinateTransformMode::{self:?}");
+        };
+        let (roi, outside) = (roi.literal(), extrapolation_value.literal());
+        format!("CoordinateTransformMode::TfCropAndResize {{ roi: {roi}, extrapolation_value: {outside} }}")
+    }
+}
+
+/// A call for each setting that is not left to its default. A module takes them as options, and the function as they are.
+macro_rules! settings {
+    ($config:expr, $before:literal, $after:literal) => {{
+        let settings = [
+            ("coordinate_transform", $config.coordinate_transform.map(|transform| transform.literal())),
+            ("nearest_mode", $config.nearest_mode.map(|mode| format!("NearestRoundingMode::{mode:?}"))),
+            ("cubic_options", $config.cubic_options.map(|options| format!("{options:?}"))),
+            ("output_size", $config.output_size.map(|size| size.literal())),
+            ("scale_factor", $config.scale_factor.map(|scale| scale.literal())),
+        ];
+        let call = |(name, value): (&str, Option<String>)| Some(format!("\n    .with_{name}({}{}{})", $before, value?, $after));
+        let corners = if $config.align_corners { "" } else { "\n    .with_align_corners(false)" };
+        corners.to_owned() + &settings.into_iter().filter_map(call).collect::<String>()
+    }};
+}
+
+impl Literal for Options {
+    fn literal(&self) -> String {
+        let mode = InterpolateMode::from(self.0.mode.clone()).literal();
+        format!("InterpolateOptions::new({mode}){}", settings!(self.0, "", ""))
+    }
+}
+
+impl Literal for Interpolate1dConfig {
+    fn literal(&self) -> String {
+        let (mode, settings) = (&self.mode, settings!(self, "Some(", ")"));
+        format!("Interpolate1dConfig::new().with_mode(burn::nn::interpolate::InterpolateMode::{mode:?}){settings}")
+    }
+}
+
+impl Literal for Interpolate2dConfig {
+    fn literal(&self) -> String {
+        let (mode, settings) = (&self.mode, settings!(self, "Some(", ")"));
+        format!("Interpolate2dConfig::new().with_mode(burn::nn::interpolate::InterpolateMode::{mode:?}){settings}")
+    }
 }

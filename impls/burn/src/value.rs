@@ -1,95 +1,42 @@
-//! A burn tensor whose rank and kind are known only at run time.
+//! A burn tensor whose rank and kind are known only at run time, or the source code that gives one.
 
 use std::any::Any;
 
 use burn::tensor::kind::Basic;
-use burn::tensor::{self, Device, Float, Shape, Tensor, TensorData};
-use opdiff_oracle::half::{bf16, f16};
-use opdiff_oracle::{self as oracle, DType, Failure};
+use burn::tensor::{self, Tensor};
+use opdiff_oracle::{DType, Failure};
 
 use crate::Result;
-use crate::attrs::refuse;
+use crate::rows::Literal;
+use crate::rows::attrs::refuse;
 
-/// Evaluates a `Result` with the constant `$d` bound to a rank, by default one of 1 to 6.
-macro_rules! with_rank {
-    ($rank:expr, $d:ident => $body:expr) => {
-        $crate::value::with_rank!($rank, $d in [1, 2, 3, 4, 5, 6] => $body)
-    };
-    ($rank:expr, $d:ident in [$($n:literal),*] => $body:expr) => {
-        match $rank {
-            $($n => { const $d: usize = $n; $body })*
-            other => $crate::attrs::refuse(&format!("rank {other} here")),
-        }
-    };
-}
-
-/// Evaluates an expression with `$k` bound to burn's kind for a dtype.
-macro_rules! with_kind {
-    ($dtype:expr, $k:ident => $body:expr) => {
-        match $dtype {
-            opdiff_oracle::DType::Bool => {
-                type $k = burn::tensor::Bool;
-                $body
-            }
-            dtype if dtype.is_float() => {
-                type $k = burn::tensor::Float;
-                $body
-            }
-            _ => {
-                type $k = burn::tensor::Int;
-                $body
-            }
-        }
-    };
-}
-
-pub(crate) use {with_kind, with_rank};
-
-/// A tensor of any rank and kind. burn has no rank 0: its scalars have shape `[1]`.
+/// burn has no rank 0: its scalars have shape `[1]`.
 pub struct Value {
-    tensor: Box<dyn Any>,
-    /// The shape, which is empty for a scalar.
+    body: Body,
+    /// It is empty for a scalar, and for code that is no variable.
     pub shape: Vec<usize>,
-    /// The dtype; for a quantized tensor, the one that it stands for.
+    /// For a quantized tensor, the one that it stands for.
     pub dtype: DType,
-    /// Whether the tensor is quantized.
     pub quantized: bool,
+    /// The other results of the call that gave it.
+    pub more: Vec<Value>,
+}
+
+enum Body {
+    /// A tensor, and how to get another handle to it.
+    Held(Box<dyn Any>, fn(&dyn Any) -> Box<dyn Any>),
+    Code(String),
 }
 
 impl Value {
-    /// Wraps a tensor.
-    pub fn new<const D: usize, K: Basic + 'static>(tensor: Tensor<D, K>) -> Self {
-        let (shape, dtype) = (tensor.dims().to_vec(), tensor.dtype());
-        let quantized = matches!(dtype, tensor::DType::QFloat(_));
-        Self { tensor: Box::new(tensor), shape, dtype: from_burn(dtype), quantized }
+    pub fn code(code: String, shape: &[usize], dtype: DType) -> Self {
+        Self { body: Body::Code(code), shape: shape.to_vec(), dtype, quantized: false, more: Vec::new() }
     }
 
-    /// Copies a tensor of a case to the device.
-    pub fn upload(source: &oracle::Tensor, device: &Device) -> Result<Self> {
-        let (dtype, shape) = (source.dtype(), if source.rank() == 0 { &[1] } else { source.shape() });
-        let data = oracle::with_element!(dtype, T => TensorData::new(source.to_vec::<T>(), shape.to_vec()));
-        let options = (device, data.dtype());
-        let value = with_kind!(dtype, K => with_rank!(shape.len(), D => {
-            Ok(Self::new(Tensor::<D, K>::from_data(data, options)))
-        }))?;
-        Ok(value.scalar_if(source.rank() == 0))
+    pub fn is_code(&self) -> bool {
+        matches!(self.body, Body::Code(_))
     }
 
-    /// Reads the values back.
-    pub fn download(self) -> Result<oracle::Tensor> {
-        let (shape, dtype) = (self.shape.clone(), self.dtype);
-        let data = with_kind!(dtype, K => with_rank!(self.held_rank(), D => Ok(self.typed::<D, K>()?.into_data())))?;
-        Ok(match dtype {
-            DType::F16 => oracle::Tensor::new(&shape, data.iter::<f16>().collect()),
-            DType::BF16 => oracle::Tensor::new(&shape, data.iter::<bf16>().collect()),
-            DType::F32 => oracle::Tensor::new(&shape, data.iter::<f32>().collect()),
-            DType::F64 => oracle::Tensor::new(&shape, data.iter::<f64>().collect()),
-            DType::Bool => oracle::Tensor::new(&shape, data.iter::<bool>().collect()),
-            _ => oracle::Tensor::new(&shape, data.iter::<i64>().collect()).cast(dtype),
-        })
-    }
-
-    /// The number of axes.
     pub fn rank(&self) -> usize {
         self.shape.len()
     }
@@ -99,78 +46,80 @@ impl Value {
         self.rank().max(1)
     }
 
-    /// Marks a tensor of shape `[1]` as a scalar.
-    pub fn scalar_if(mut self, scalar: bool) -> Self {
-        if scalar {
-            self.shape.clear();
-        }
-        self
-    }
-
-    /// The tensor, which must have this rank and kind.
-    pub fn typed<const D: usize, K: Basic + 'static>(self) -> Result<Tensor<D, K>> {
-        let Self { tensor, shape, dtype, .. } = self;
-        let misfit = |_| Failure::Error(format!("an operand of type {dtype}{shape:?} does not fit the op"));
-        tensor.downcast().map(|tensor| *tensor).map_err(misfit)
-    }
-
-    /// The float tensor, which must have this rank.
-    pub fn float<const D: usize>(self) -> Result<Tensor<D>> {
-        self.typed::<D, Float>()
-    }
-
-    /// The tensor with leading axes of length 1 up to rank `D`: burn broadcasts lengths, but not ranks.
-    pub fn unsqueezed<const D: usize, K: Basic + 'static>(self) -> Result<Tensor<D, K>> {
-        if self.held_rank() >= D {
-            return self.typed();
-        }
-        let shape = [&vec![1; D - self.rank()][..], &self.shape].concat();
-        self.reshape(&shape)?.typed()
-    }
-
-    /// The same elements in another shape.
-    pub fn reshape(self, shape: &[usize]) -> Result<Self> {
-        let held = Shape::from(if shape.is_empty() { vec![1] } else { shape.to_vec() });
-        let value = with_kind!(self.dtype, K => with_rank!(self.held_rank(), D => with_rank!(held.num_dims(), E => {
-            Ok(Self::new(self.typed::<D, K>()?.reshape::<E, _>(held)))
-        })))?;
-        Ok(value.scalar_if(shape.is_empty()))
-    }
-
     /// Another handle to the same tensor.
-    pub fn share(&self) -> Result<Self> {
-        let tensor = with_kind!(self.dtype, K => with_rank!(self.held_rank(), D => {
-            let tensor = self.tensor.downcast_ref::<Tensor<D, K>>().expect("the shape and dtype are the tensor's");
-            Ok(Box::new(tensor.clone()) as Box<dyn Any>)
-        }))?;
-        Ok(Self { tensor, shape: self.shape.clone(), ..*self })
+    pub fn share(&self) -> Self {
+        let body = match &self.body {
+            Body::Held(tensor, share) => Body::Held(share(tensor.as_ref()), *share),
+            Body::Code(code) => Body::Code(format!("{code}.clone()")),
+        };
+        Self { body, shape: self.shape.clone(), more: Vec::new(), ..*self }
     }
 }
 
-/// Applies an expression to a float value, as a tensor `$x` of its own rank.
-macro_rules! map_float {
-    ($value:expr, $x:ident => $body:expr) => {{
-        let value: $crate::value::Value = $value;
-        let scalar = value.rank() == 0;
-        $crate::value::with_rank!(value.held_rank(), D => {
-            let $x = value.float::<D>()?;
-            $crate::Result::<_>::Ok($crate::value::Value::new($body).scalar_if(scalar))
-        })
-    }};
+impl Literal for Value {
+    fn literal(&self) -> String {
+        if let Body::Code(code) = &self.body { code.clone() } else { String::new() }
+    }
 }
 
-pub(crate) use map_float;
+impl<const D: usize, K: Basic + 'static> From<Tensor<D, K>> for Value {
+    fn from(tensor: Tensor<D, K>) -> Self {
+        let (shape, dtype) = (tensor.dims().to_vec(), tensor.dtype());
+        let share = |held: &dyn Any| -> Box<dyn Any> {
+            Box::new(held.downcast_ref::<Tensor<D, K>>().expect("it is the tensor that this came with").clone())
+        };
+        let (body, quantized) = (Body::Held(Box::new(tensor), share), matches!(dtype, tensor::DType::QFloat(_)));
+        Self { body, shape, dtype: from_burn(dtype), quantized, more: Vec::new() }
+    }
+}
 
-const DTYPES: [(DType, tensor::DType); 8] = [
-    (DType::F16, tensor::DType::F16),
-    (DType::BF16, tensor::DType::BF16),
-    (DType::F32, tensor::DType::F32),
-    (DType::F64, tensor::DType::F64),
-    (DType::I8, tensor::DType::I8),
-    (DType::U8, tensor::DType::U8),
-    (DType::I32, tensor::DType::I32),
-    (DType::I64, tensor::DType::I64),
+impl<A: Into<Value>, B: Into<Value>> From<(A, B)> for Value {
+    fn from((first, second): (A, B)) -> Self {
+        Self { more: vec![second.into()], ..first.into() }
+    }
+}
+
+impl<T: Into<Value>> From<Vec<T>> for Value {
+    fn from(mut results: Vec<T>) -> Self {
+        let first = results.remove(0).into();
+        Self { more: results.into_iter().map(T::into).collect(), ..first }
+    }
+}
+
+/// What a call can be given, as burn's type `T`.
+pub trait Typed<T> {
+    fn typed(self) -> Result<T>;
+}
+
+impl<const D: usize, K: Basic + 'static> Typed<Tensor<D, K>> for Value {
+    fn typed(self) -> Result<Tensor<D, K>> {
+        let Self { body, shape, dtype, .. } = self;
+        let tensor = if let Body::Held(tensor, _) = body { tensor.downcast().ok() } else { None };
+        tensor.map(|tensor| *tensor).ok_or_else(|| Failure::Error(format!("an operand of type {dtype}{shape:?} does not fit the op")))
+    }
+}
+
+impl<T> Typed<Option<T>> for Option<Value> where Value: Typed<T> {
+    fn typed(self) -> Result<Option<T>> {
+        self.map(Typed::typed).transpose()
+    }
+}
+
+impl<T> Typed<Vec<T>> for Vec<Value> where Value: Typed<T> {
+    fn typed(self) -> Result<Vec<T>> {
+        self.into_iter().map(Typed::typed).collect()
+    }
+}
+
+const DTYPES: [(DType, tensor::DType); 12] = [
+(DType::F16, tensor::DType::F16),(DType::BF16, tensor::DType::BF16),(DType::F32, tensor::DType::F32),(DType::F64, tensor::DType::F64),(DType::I8, tensor::DType::I8),(DType::U8, tensor::DType::U8),(DType::I16, tensor::DType::I16),(DType::U16, tensor::DType::U16),(DType::I32, tensor::DType::I32),(DType::U32, tensor::DType::U32),(DType::I64, tensor::DType::I64),(DType::U64, tensor::DType::U64),
 ];
+
+impl Literal for tensor::DType {
+    fn literal(&self) -> String {
+        format!("DType::{self:?}")
+    }
+}
 
 /// burn's dtype for a dtype of numbers.
 pub fn to_burn(dtype: DType) -> Result<tensor::DType> {

@@ -1,112 +1,101 @@
 //! The ops that rearrange data of any kind.
 
-use burn::tensor::kind::{Basic, Numeric};
-use burn::tensor::{self, Bool, Shape, Tensor};
-use opdiff_oracle::Op;
-use opdiff_oracle::ops::{Pad, PadMode, Slice};
+use burn::tensor::ops::PadMode;
+use burn::tensor::{Bool, Slice, Tensor};
+use opdiff_oracle::ops;
 
 use crate::Result;
-use crate::attrs::{array, axes, counts, pad_pairs, refuse, require};
-use crate::value::{Value, with_rank};
+use crate::call::call;
+use crate::functions::NUMBERS;
+use crate::rows::attrs::{axes, axis, count, counts, expanded, margins, only, permutation, ranges, refuse, require};
+use crate::rows::{Literal, rows};
 
-/// The result of a view, `concat` or `tile`, on `x` and any further operands.
-pub fn apply<K: Basic + 'static>(op: &Op, x: Value, others: Vec<Value>) -> Result<Value> {
-    match op {
-        Op::Reshape(attrs) => x.reshape(&counts(&attrs.shape)?),
-        Op::Expand(attrs) => expand::<K>(x, &counts(&attrs.shape)?),
-        _ => with_rank!(x.rank(), D => keeping_rank::<D, K>(op, x.typed()?, others).map(Value::new)),
-    }
-}
+/// burn has no scalars. Ops without an axis take one as a tensor of shape `[1]`.
+const RANKS: [usize; 6] = [1, 2, 3, 4, 5, 6];
 
-fn keeping_rank<const D: usize, K: Basic + 'static>(
-    op: &Op,
-    x: Tensor<D, K>,
-    others: Vec<Value>,
-) -> Result<Tensor<D, K>> {
-    Ok(match op {
-        Op::Permute(attrs) => match &attrs.perm {
-            Some(perm) => x.permute(array::<i64, D>(perm)?),
-            None => x.permute(std::array::from_fn::<_, D, _>(|axis| D - 1 - axis)),
-        },
-        Op::Flip(attrs) => {
-            with_rank!(attrs.axes.len(), N in [0, 1, 2, 3, 4, 5, 6] => Ok(x.flip(array::<i64, N>(&attrs.axes)?)))?
-        }
-        Op::Slice(attrs) => {
-            let slices = slices(attrs, &x.dims())?;
-            x.slice(&slices)
-        }
-        Op::Concat(attrs) => {
-            let all = std::iter::once(Ok(x)).chain(others.into_iter().map(Value::typed));
-            Tensor::cat(all.collect::<Result<_>>()?, attrs.axis)
-        }
-        Op::Tile(attrs) => x.repeat(&array::<usize, D>(&counts(&attrs.repeats)?)?),
-        _ => return refuse(op.name()),
-    })
-}
-
-/// The shape that burn is to expand a tensor to.
-pub fn expanded(shape: &[usize], stated: &[usize]) -> Vec<usize> {
-    let mut target = [&vec![1; shape.len().max(stated.len()).max(1) - stated.len()], stated].concat();
-    // In ONNX a stated length of 1 leaves the operand's length as it is.
-    for (target, &len) in target.iter_mut().rev().zip(shape.iter().rev()).filter(|(target, _)| **target == 1) {
-        *target = len;
-    }
-    target
-}
-
-fn expand<K: Basic + 'static>(x: Value, stated: &[usize]) -> Result<Value> {
-    let (rank, target) = (x.rank().max(stated.len()), expanded(&x.shape, stated));
-    let value = with_rank!(x.held_rank(), D => with_rank!(target.len(), E => {
-        Ok(Value::new(x.typed::<D, K>()?.expand::<E, _>(Shape::from(target))))
-    }))?;
-    Ok(value.scalar_if(rank == 0))
-}
-
-/// burn states a slice as an ascending range, which a negative step walks from its far end.
-pub fn slices(attrs: &Slice, shape: &[usize]) -> Result<Vec<tensor::Slice>> {
-    let first: Vec<i64> = (0..attrs.starts.len() as i64).collect();
-    let axes = axes(Some(attrs.axes.as_ref().unwrap_or(&first)), shape.len())?;
-    let steps = attrs.steps.clone().unwrap_or_else(|| vec![1; axes.len()]);
-    require([attrs.starts.len(), attrs.ends.len(), steps.len()] == [axes.len(); 3], "the lists differ in length")?;
-    let mut slices = vec![tensor::Slice::full(); shape.len()];
-    for (at, &axis) in axes.iter().enumerate() {
-        let len = shape[axis] as i64;
-        let [start, end] = [attrs.starts[at], attrs.ends[at]].map(|index| if index < 0 { index + len } else { index });
-        let (low, high) = if steps[at] > 0 {
-            (start.clamp(0, len), end.clamp(0, len))
-        } else {
-            (end.clamp(-1, len - 1) + 1, start.max(0).min(len - 1) + 1)
-        };
-        slices[axis] = tensor::Slice::new(low as isize, Some(high.max(low) as isize), steps[at] as isize);
-    }
-    Ok(slices)
-}
-
-/// `where`, as `mask_where`.
-pub fn choose<K: Basic + 'static>(condition: Value, a: Value, b: Value) -> Result<Value> {
-    let rank = condition.rank().max(a.rank()).max(b.rank());
-    let value = with_rank!(rank.max(1), D => {
-        Ok(Value::new(b.unsqueezed::<D, K>()?.mask_where(condition.unsqueezed::<D, Bool>()?, a.unsqueezed()?)))
-    })?;
-    Ok(value.scalar_if(rank == 0))
-}
-
-/// The amounts before and after each axis.
-pub fn margins(attrs: &Pad, rank: usize) -> Result<Vec<(usize, usize)>> {
-    let axes = axes(attrs.axes.as_deref(), rank)?;
-    let mut pairs = vec![(0, 0); rank];
-    axes.iter().zip(pad_pairs(Some(&attrs.pads), axes.len())?).for_each(|(&axis, pair)| pairs[axis] = pair);
-    Ok(pairs)
-}
-
-/// `pad`, without negative amounts.
-pub fn pad<K: Numeric + 'static>(attrs: &Pad, x: Value) -> Result<Value> {
-    let pairs = margins(attrs, x.rank())?;
-    let mode = match attrs.mode {
-        PadMode::Constant => tensor::ops::PadMode::Constant(attrs.constant_value),
-        PadMode::Reflect => tensor::ops::PadMode::Reflect,
-        PadMode::Edge => tensor::ops::PadMode::Edge,
-        _ => return refuse("this padding mode"),
+rows! { _ =>
+    Reshape(attrs) [x] {} => x.reshape(&counts(&attrs.shape)?);
+    Expand(attrs) [x] {} => {
+        let shape = expanded(&x.shape, &counts(&attrs.shape)?);
+        x.expand(&shape)
     };
-    with_rank!(x.rank(), D => Ok(Value::new(x.typed::<D, K>()?.pad(pairs, mode))))
+    Permute(attrs) [x] {"ranks": RANKS} => {
+        let order = permutation(&attrs.perm, x.rank())?;
+        require(order.len() == x.rank(), "it takes each axis once")?;
+        let (rank, order) = (x.rank(), attrs.perm.clone().unwrap_or(order.iter().map(|&axis| axis as i64).collect()));
+        call!(anything(x) [D = rank] x: Tensor<D, K>; order => x.permute::<i64>(order.try_into().unwrap()))
+    };
+    Flip(attrs) [x] {"ranks": RANKS} => {
+        let (rank, count, axes) = (x.rank(), attrs.axes.len(), attrs.axes.clone());
+        call!(
+            anything(x) [D = rank, N = count in 0 1 2 3 4 5 6] x: Tensor<D, K>;
+            axes => x.flip(<[i64; N]>::try_from(axes).unwrap())
+        )
+    };
+    Slice(attrs) [x] {"ranks": RANKS} => call!(anything x; slices = slices(attrs, &x.shape)? => x.slice(&slices));
+    SliceAssign(attrs) [x new] {} =>
+        call!(anything x, new; slices = slices(attrs, &x.shape)? => x.slice_assign(&slices, new));
+    Concat(attrs) [* parts] {} => {
+        let rank = parts[0].rank();
+        call!(anything(parts[0]) [D = rank] parts: Vec<Tensor<D, K>>; axis = attrs.axis => Tensor::cat(parts, axis))
+    };
+    Split(attrs) [x] {"without": ["empty"]} => match (&attrs.split, attrs.num_outputs) {
+        (Some(sizes), _) => call!(anything x; sizes = counts(sizes)?, axis = attrs.axis => x.split_with_sizes(sizes, axis)),
+        (None, parts) => call!(anything x; parts = count(parts.unwrap_or(1))?, axis = attrs.axis => x.chunk(parts, axis)),
+    };
+    Tile(attrs) [x] {"ranks": RANKS} => {
+        require(attrs.repeats.len() == x.rank(), "it takes a count for each axis")?;
+        call!(anything x; repeats = counts(&attrs.repeats)? => x.repeat(&repeats))
+    };
+    Squeeze(attrs) [x] {} => {
+        let mut axes = axes(attrs.axes.as_deref(), x.rank())?;
+        axes.retain(|&axis| x.shape[axis] == 1);
+        only(!axes.is_empty(), "nothing to squeeze")?;
+        let (from, to) = (x.rank(), x.rank() - axes.len());
+        call!(anything(x) [D = from, E = to] x: Tensor<D, K>; axes => x.squeeze_dims::<E>(&axes))
+    };
+    Unsqueeze(attrs) [x] {"ranks": RANKS} => {
+        let (from, to) = (x.rank(), x.rank() + attrs.axes.len());
+        let axes = axes(Some(&attrs.axes), to)?;
+        call!(anything(x) [D = from, E = to] x: Tensor<D, K>; axes => x.unsqueeze_dims::<E>(&axes))
+    };
+    Flatten(attrs) [x] {"ranks": [2, 3, 4, 5, 6], "axis": [1]} => {
+        let (rank, first) = (x.rank(), axis(attrs.axis, x.rank())?);
+        call!(anything(x) [D = rank] x: Tensor<D, K>; first => x.flatten::<2>(first, -1))
+    };
+    Where(_) [condition a b] {} => {
+        let rank = condition.held_rank().max(a.rank()).max(b.rank());
+        let (condition, a, b) = (condition.unsqueezed(rank)?, a.unsqueezed(rank)?, b.unsqueezed(rank)?);
+        call!(anything(a) [D = rank] condition: Tensor<D, Bool>, a: Tensor<D, K>, b: Tensor<D, K> => b.mask_where(condition, a))
+    };
+    MaskedFill(attrs) [x mask] {"dtypes": NUMBERS} => {
+        let rank = x.held_rank();
+        let (mask, value) = (mask.unsqueezed(rank)?, f64::from(attrs.value));
+        call!(numbers(x) [D = rank] x: Tensor<D, K>, mask: Tensor<D, Bool>; value => x.mask_fill(mask, value))
+    };
+    Trilu(attrs) [x] {"dtypes": NUMBERS} => match attrs.upper {
+        true => call!(numbers x; diagonal = attrs.k => x.triu(diagonal)),
+        false => call!(numbers x; diagonal = attrs.k => x.tril(diagonal)),
+    };
+    Pad(attrs) [x] {
+        "dtypes": NUMBERS, "ranks": RANKS, "without": ["negative_pad"],
+        "any_of": [{"mode": ["constant", "edge"]}, {"mode": ["reflect"], "without": ["wide_pads"]}],
+    } => match (attrs.mode, margins(attrs, x.rank())?) {
+        (ops::PadMode::Constant, pairs) =>
+            call!(numbers x; pairs, value = attrs.constant_value => x.pad(pairs, PadMode::Constant(value))),
+        (ops::PadMode::Reflect, pairs) => call!(numbers x; pairs => x.pad(pairs, PadMode::Reflect)),
+        (ops::PadMode::Edge, pairs) => call!(numbers x; pairs => x.pad(pairs, PadMode::Edge)),
+        _ => refuse("this padding mode"),
+    };
+}
+
+impl Literal for Slice {
+    fn literal(&self) -> String {
+        format!("Slice::new({}, {:?}, {})", self.start, self.end, self.step)
+    }
+}
+
+fn slices(attrs: &ops::Slice, shape: &[usize]) -> Result<Vec<Slice>> {
+    let slice = |(range, step): (std::ops::Range<usize>, i64)| Slice::new(range.start as isize, Some(range.end as isize), step as isize);
+    Ok(ranges(attrs, shape)?.into_iter().map(slice).collect())
 }

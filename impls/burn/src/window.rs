@@ -1,105 +1,106 @@
 //! Pooling and convolution.
 
-use burn::tensor::ops::{AvgPoolOptions, ConvOptions, ConvTransposeOptions, MaxPoolOptions};
+use burn::tensor::ops::{AvgPoolOptions, ConvOptions, ConvTransposeOptions, MaxPoolOptions, UnfoldOptions};
 use burn::tensor::{Tensor, module};
-use opdiff_oracle::Op;
-use opdiff_oracle::ops::{AutoPad, AvgPool, Conv, ConvTranspose, MaxPool};
+use opdiff_oracle::json;
+use opdiff_oracle::ops::AutoPad;
 
-use crate::Result;
-use crate::attrs::{array, counts, listed, pad_pairs, refuse, require};
-use crate::value::Value;
+use crate::call::call;
+use crate::rows::attrs::{check_kernel, count, even_padding, listed, padding};
+use crate::rows::rows;
 
-/// The result of `op` on `x` and, for a convolution, its weight and any bias.
-pub fn apply(op: &Op, x: Value, others: Vec<Value>) -> Result<Value> {
-    // burn has one function for each number of spatial axes.
-    macro_rules! by_rank {
-        ($one:expr, $two:expr, $three:expr; $($arg:expr),*) => {
-            match x.rank() {
-                3 => Value::new($one(x.float()?, $($arg),*)),
-                4 => Value::new($two(x.float()?, $($arg),*)),
-                _ => Value::new($three(x.float()?, $($arg),*)),
-            }
-        };
-    }
-    let mut others = others.into_iter();
-    let (weight, bias) = (others.next(), others.next().map(Value::float).transpose()?);
-    Ok(match (op, weight) {
-        (Op::MaxPool(attrs), _) => by_rank!(module::max_pool1d, module::max_pool2d, module::max_pool3d; max(attrs)?),
-        (Op::AvgPool(attrs), _) => by_rank!(module::avg_pool1d, module::avg_pool2d, module::avg_pool3d; avg(attrs)?),
-        (Op::AdaptiveAvgPool(attrs), _) => by_rank!(
-            adaptive_avg_pool1d, module::adaptive_avg_pool2d, module::adaptive_avg_pool3d;
-            listed(Some(&attrs.output_size), 1)?
-        ),
-        (Op::Conv(attrs), Some(weight)) => {
-            check_kernel(attrs.kernel_shape.as_deref(), &weight)?;
-            match x.rank() {
-                3 => Value::new(module::conv1d(x.float()?, weight.float()?, bias, conv::<1>(attrs)?)),
-                4 => Value::new(module::conv2d(x.float()?, weight.float()?, bias, conv::<2>(attrs)?)),
-                _ => Value::new(module::conv3d(x.float()?, weight.float()?, bias, conv::<3>(attrs)?)),
-            }
+/// burn has one function for each number of spatial axes. `$call` is a macro of the function, that number and the rank.
+macro_rules! by_rank {
+    ($x:ident, $call:ident, $one:ident $two:ident $three:ident) => {
+        match $x.rank() {
+            3 => $call!($one, 1, 3),
+            4 => $call!($two, 2, 4),
+            _ => $call!($three, 3, 5),
         }
-        (Op::ConvTranspose(attrs), Some(weight)) => {
-            check_kernel(attrs.kernel_shape.as_deref(), &weight)?;
-            by_rank!(
-                module::conv_transpose1d, module::conv_transpose2d, module::conv_transpose3d;
-                weight.float()?, bias, conv_transpose(attrs)?
-            )
+    };
+}
+
+rows! { _ =>
+    MaxPool(attrs) [x] (pool_limits()) => {
+        let ceil = attrs.ceil_mode && attrs.auto_pad == AutoPad::NotSet;
+        macro_rules! pool {
+            ($function:ident, $n:literal, $rank:literal) => {call!(
+                floats(x) [] x: Tensor<$rank, K>;
+                kernel = listed::<$n>(Some(&attrs.kernel_shape), 1)?,
+                strides = listed::<$n>(attrs.strides.as_deref(), 1)?,
+                dilations = listed::<$n>(attrs.dilations.as_deref(), 1)?,
+                pads = padding::<$n>(&attrs.pads, attrs.auto_pad)?,
+                ceil => module::$function(x, MaxPoolOptions::new(kernel)
+                    .with_stride(strides).with_dilation(dilations).with_padding_pairs(pads).with_ceil_mode(ceil))
+            )};
         }
-        _ => return refuse(op.name()),
-    })
+        by_rank!(x, pool, max_pool1d max_pool2d max_pool3d)
+    };
+    AvgPool(attrs) [x] (pool_limits()) => {
+        let (ceil, counts_pads) = (attrs.ceil_mode && attrs.auto_pad == AutoPad::NotSet, attrs.count_include_pad);
+        macro_rules! pool {
+            ($function:ident, $n:literal, $rank:literal) => {call!(
+                floats(x) [] x: Tensor<$rank, K>;
+                kernel = listed::<$n>(Some(&attrs.kernel_shape), 1)?,
+                strides = listed::<$n>(attrs.strides.as_deref(), 1)?,
+                dilations = listed::<$n>(attrs.dilations.as_deref(), 1)?,
+                pads = padding::<$n>(&attrs.pads, attrs.auto_pad)?,
+                ceil, counts_pads => module::$function(x, AvgPoolOptions::new(kernel)
+                    .with_stride(strides).with_dilation(dilations).with_padding_pairs(pads).with_ceil_mode(ceil)
+                    .with_count_include_pad(counts_pads))
+            )};
+        }
+        by_rank!(x, pool, avg_pool1d avg_pool2d avg_pool3d)
+    };
+    AdaptiveAvgPool(attrs) [x] {} => match (x.rank(), Some(&attrs.output_size[..])) {
+        (3, size) => call!(floats(x) [] x: Tensor<3, K>; size = listed::<1>(size, 1)?[0] => module::adaptive_avg_pool1d(x, size)),
+        (4, size) => call!(floats(x) [] x: Tensor<4, K>; size = listed::<2>(size, 1)? => module::adaptive_avg_pool2d(x, size)),
+        (_, size) => call!(floats(x) [] x: Tensor<5, K>; size = listed::<3>(size, 1)? => module::adaptive_avg_pool3d(x, size)),
+    };
+    Conv(attrs) [x weight ? bias] {
+        "auto_pad": ["notset", "valid"], "any_of": [{"ranks": [3, 4]}, {"ranks": [5], "without": ["uneven_pads"]}],
+    } => {
+        check_kernel(&attrs.kernel_shape, &weight.shape)?;
+        macro_rules! conv {
+            ($function:ident, $n:literal, $rank:literal) => {call!(
+                floats(x) [] x: Tensor<$rank, K>, weight: Tensor<$rank>, bias: Option<Tensor<1>>;
+                strides = listed::<$n>(attrs.strides.as_deref(), 1)?,
+                dilations = listed::<$n>(attrs.dilations.as_deref(), 1)?,
+                pads = padding::<$n>(&attrs.pads, attrs.auto_pad)?,
+                groups = count(attrs.group)?
+                => module::$function(x, weight, bias, ConvOptions::new_with_padding(strides, pads, dilations, groups))
+            )};
+        }
+        by_rank!(x, conv, conv1d conv2d conv3d)
+    };
+    ConvTranspose(attrs) [x weight ? bias] {
+        "auto_pad": ["notset", "valid"], "without": ["uneven_pads", "output_shape"],
+    } => {
+        check_kernel(&attrs.kernel_shape, &weight.shape)?;
+        macro_rules! conv {
+            ($function:ident, $n:literal, $rank:literal) => {call!(
+                floats(x) [] x: Tensor<$rank, K>, weight: Tensor<$rank>, bias: Option<Tensor<1>>;
+                strides = listed::<$n>(attrs.strides.as_deref(), 1)?,
+                dilations = listed::<$n>(attrs.dilations.as_deref(), 1)?,
+                pads = even_padding::<$n>(&attrs.pads, attrs.auto_pad)?,
+                extra = listed::<$n>(attrs.output_padding.as_deref(), 0)?,
+                groups = count(attrs.group)?
+                => module::$function(x, weight, bias, ConvTransposeOptions::new(strides, pads, extra, dilations, groups))
+            )};
+        }
+        by_rank!(x, conv, conv_transpose1d conv_transpose2d conv_transpose3d)
+    };
+    Col2Im(attrs) [x] {} => call!(
+        floats(x) [] x: Tensor<3, K>;
+        image = listed::<2>(Some(&attrs.image_shape), 1)?,
+        block = listed::<2>(Some(&attrs.block_shape), 1)?,
+        strides = listed::<2>(attrs.strides.as_deref(), 1)?,
+        dilations = listed::<2>(attrs.dilations.as_deref(), 1)?,
+        pads = even_padding::<2>(&attrs.pads, AutoPad::NotSet)?
+        => module::fold4d(x, image, block, UnfoldOptions::new(strides, pads, dilations))
+    );
 }
 
-fn adaptive_avg_pool1d(x: Tensor<3>, [size]: [usize; 1]) -> Tensor<3> {
-    module::adaptive_avg_pool1d(x, size)
-}
-
-fn max<const N: usize>(attrs: &MaxPool) -> Result<MaxPoolOptions<N>> {
-    Ok(MaxPoolOptions::new(listed(Some(&attrs.kernel_shape), 1)?)
-        .with_stride(listed(attrs.strides.as_deref(), 1)?)
-        .with_dilation(listed(attrs.dilations.as_deref(), 1)?)
-        .with_padding_pairs(padding(attrs.pads.as_deref(), attrs.auto_pad)?)
-        .with_ceil_mode(attrs.ceil_mode && attrs.auto_pad == AutoPad::NotSet))
-}
-
-fn avg<const N: usize>(attrs: &AvgPool) -> Result<AvgPoolOptions<N>> {
-    Ok(AvgPoolOptions::new(listed(Some(&attrs.kernel_shape), 1)?)
-        .with_stride(listed(attrs.strides.as_deref(), 1)?)
-        .with_dilation(listed(attrs.dilations.as_deref(), 1)?)
-        .with_padding_pairs(padding(attrs.pads.as_deref(), attrs.auto_pad)?)
-        .with_count_include_pad(attrs.count_include_pad)
-        .with_ceil_mode(attrs.ceil_mode && attrs.auto_pad == AutoPad::NotSet))
-}
-
-fn conv<const N: usize>(attrs: &Conv) -> Result<ConvOptions<N>> {
-    Ok(ConvOptions::new_with_padding(
-        listed(attrs.strides.as_deref(), 1)?,
-        padding(attrs.pads.as_deref(), attrs.auto_pad)?,
-        listed(attrs.dilations.as_deref(), 1)?,
-        counts(&[attrs.group])?[0],
-    ))
-}
-
-fn conv_transpose<const N: usize>(attrs: &ConvTranspose) -> Result<ConvTransposeOptions<N>> {
-    let pads: [(usize, usize); N] = padding(attrs.pads.as_deref(), attrs.auto_pad)?;
-    if pads.iter().any(|(before, after)| before != after) {
-        return refuse("uneven pads");
-    }
-    Ok(ConvTransposeOptions::new(
-        listed(attrs.strides.as_deref(), 1)?,
-        pads.map(|(before, _)| before),
-        listed(attrs.output_padding.as_deref(), 0)?,
-        listed(attrs.dilations.as_deref(), 1)?,
-        counts(&[attrs.group])?[0],
-    ))
-}
-
-fn padding<const N: usize>(pads: Option<&[i64]>, auto_pad: AutoPad) -> Result<[(usize, usize); N]> {
-    let pairs = array(&pad_pairs(pads, N)?)?;
-    require(auto_pad == AutoPad::NotSet || pairs == [(0, 0); N], "pads and auto_pad cannot both be given")?;
-    Ok(pairs)
-}
-
-fn check_kernel(stated: Option<&[i64]>, weight: &Value) -> Result<()> {
-    let stated = stated.map(counts).transpose()?;
-    require(stated.is_none_or(|stated| weight.shape.get(2..) == Some(&stated)), "kernel_shape is not the weight's")
+fn pool_limits() -> serde_json::Value {
+    json!({"auto_pad": ["notset", "valid"], "any_of": [{"ranks": [3, 4]}, {"ranks": [5], "without": ["wide_pads"]}]})
 }

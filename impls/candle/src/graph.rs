@@ -1,82 +1,82 @@
-//! Running a case on candle's tensors and autograd.
+//! A case on candle's tensors and autograd, or as the statements that do the same.
 
-use candle_core::{DType, Device, Error, Result, Tensor, Var, WithDType};
-use opdiff_oracle::half::{bf16, f16};
-use opdiff_oracle::{self as oracle, Answer, Case, Element};
+use candle_core::Var;
+use opdiff_oracle::internal::calls;
+use opdiff_oracle::{Answer, Case, Failure, Tensor};
 
-use crate::refusal::refuse;
+use crate::refusal::Result;
+use crate::rows::attrs::only;
+use crate::rows::{self, Row};
+use crate::value::{Operand, Value, call, download, upload};
 
-/// Each input, and the result of each node.
-pub fn values(case: &Case) -> Result<Vec<Tensor>> {
-    let mut values = Vec::with_capacity(case.inputs.len() + case.nodes.len());
+/// Makes a value of a case's tensor.
+type Load = fn(&Tensor) -> Result<Value>;
+
+/// Each input, and the result of each node. What is code adds its statements to `lines`.
+pub fn values(tables: &[&[Row]], case: &Case, load: Load, lines: &mut Vec<String>) -> Result<Vec<Value>> {
+    let mut values = Vec::new();
     for input in &case.inputs {
-        let tensor = upload(&input.tensor)?;
-        let tracked = input.grad && case.upstream.is_some();
-        values.push(if tracked { Var::from_tensor(&tensor)?.into_inner() } else { tensor });
+        let x = load(&input.tensor)?;
+        let x = if input.grad && case.upstream.is_some() { call!(x => Var::from_tensor(&x)?.into_inner())? } else { x };
+        values.push(match x {
+            Value::Code { code, .. } => {
+                lines.push(format!("let {} = {code};", input.name));
+                Value::Code { code: input.name.to_string(), shape: input.tensor.shape().to_vec() }
+            }
+            held => held,
+        });
     }
-    for node in &case.nodes {
-        let args: Option<Vec<&Tensor>> = node.args.iter().map(|&arg| values.get(arg)).collect();
-        let args = args.ok_or_else(|| Error::Msg("an operand is not computed before its user".into()))?;
-        values.push(crate::ops::apply(&node.op, &args)?);
+    for nodes in calls(&case.nodes).map(|call| &case.nodes[call]) {
+        let args: Option<Vec<Value>> = nodes[0].args.iter().map(|&arg| values.get(arg).cloned()).collect();
+        let args = args.ok_or_else(|| Failure::error("an operand is not computed before its user"))?;
+        match rows::apply(tables, &nodes[0].op, args, &mut ())? {
+            Value::Held(results) => {
+                only(nodes[0].result < results.len(), "this result")?;
+                values.extend(nodes.iter().map(|node| Value::Held(vec![results[node.result].clone()])));
+            }
+            Value::Code { code, .. } => {
+                lines.extend(rows::bindings(nodes, &code));
+                let specs = case.specs_so_far().0;
+                for node in nodes {
+                    let shape = specs.get(values.len()).map_or_else(Vec::new, |spec| spec.shape.to_vec());
+                    values.push(Value::Code { code: node.name.to_string(), shape });
+                }
+            }
+        }
     }
     Ok(values)
 }
 
-/// The output of `case` and, if it has an upstream gradient, the gradients.
-pub fn run(case: &Case) -> Result<Answer> {
-    let values = values(case)?;
-    let output = values.last().ok_or_else(|| Error::Msg("the case is empty".into()))?;
+/// The value whose `backward`, which starts from ones, hands each output exactly its upstream gradient.
+pub fn objective(case: &Case, values: &[Value], load: Load) -> Result<Option<Value>> {
+    let mut total: Option<Value> = None;
+    for (position, given) in case.outputs().filter_map(|(position, given)| Some((position, given?))) {
+        let (y, upstream) = (&values[case.inputs.len() + position], load(given)?);
+        // With a wrong shape there is no backward pass to run, and the shape is the finding.
+        if y.shape() != given.shape() {
+            return Ok(None);
+        }
+        let part = call!(y, upstream => y.mul(&upstream)?)?;
+        total = Some(match total {
+            Some(total) => call!(total, part => total.sum_all()?.add(&part.sum_all()?)?)?,
+            None => part,
+        });
+    }
+    Ok(total)
+}
+
+/// The outputs of `case` and, if it has an upstream gradient, the gradients.
+pub fn run(tables: &[&[Row]], case: &Case) -> Result<Answer> {
+    let values = values(tables, case, upload, &mut Vec::new())?;
+    let tensors: Vec<_> = values.iter().filter_map(Value::held).collect();
     let mut grads = Vec::new();
-    // With a wrong shape there is no backward pass to run, and the shape is the finding.
-    if let Some(upstream) = case.upstream.as_ref().filter(|upstream| upstream.shape() == output.dims()) {
-        // `backward` starts from ones, so the product hands the output exactly `upstream`.
-        let store = output.mul(&upload(upstream)?)?.backward()?;
-        for (input, value) in case.inputs.iter().zip(&values) {
-            grads.push(store.get(value).filter(|_| input.grad).map(download).transpose()?);
+    if let Some(objective) = objective(case, &values, upload)?.and_then(|objective| objective.held()) {
+        let store = objective.backward()?;
+        for (input, tensor) in case.inputs.iter().zip(&tensors) {
+            grads.push(store.get(tensor).filter(|_| input.grad).map(download).transpose()?);
         }
     }
-    Ok(Answer::new(download(output)?, grads))
-}
-
-/// candle's dtype for a float dtype.
-pub fn float_dtype(dtype: oracle::DType) -> Result<DType> {
-    match dtype {
-        oracle::DType::F16 => Ok(DType::F16),
-        oracle::DType::BF16 => Ok(DType::BF16),
-        oracle::DType::F32 => Ok(DType::F32),
-        oracle::DType::F64 => Ok(DType::F64),
-        other => candle_core::bail!("{other} is no float dtype"),
-    }
-}
-
-fn upload(tensor: &oracle::Tensor) -> Result<Tensor> {
-    fn of<T: WithDType>(values: Vec<T>, tensor: &oracle::Tensor) -> Result<Tensor> {
-        Tensor::from_vec(values, tensor.shape(), &Device::Cpu)
-    }
-    match tensor.dtype() {
-        oracle::DType::F16 => of(tensor.to_vec::<f16>(), tensor),
-        oracle::DType::BF16 => of(tensor.to_vec::<bf16>(), tensor),
-        oracle::DType::F32 => of(tensor.to_vec::<f32>(), tensor),
-        oracle::DType::F64 => of(tensor.to_vec::<f64>(), tensor),
-        oracle::DType::I64 => of(tensor.to_vec::<i64>(), tensor),
-        // candle's 32-bit indices are unsigned, and its conditions are bytes.
-        oracle::DType::I32 => of(tensor.to_vec::<i32>().into_iter().map(|index| index as u32).collect(), tensor),
-        oracle::DType::U8 | oracle::DType::Bool => of(tensor.to_vec::<u8>(), tensor),
-        other => refuse(&format!("dtype {other}")),
-    }
-}
-
-fn download(tensor: &Tensor) -> Result<oracle::Tensor> {
-    fn of<T: WithDType + Element>(tensor: &Tensor) -> Result<oracle::Tensor> {
-        Ok(oracle::Tensor::new(tensor.dims(), tensor.flatten_all()?.to_vec1::<T>()?))
-    }
-    match tensor.dtype() {
-        DType::F16 => of::<f16>(tensor),
-        DType::BF16 => of::<bf16>(tensor),
-        DType::F32 => of::<f32>(tensor),
-        DType::F64 => of::<f64>(tensor),
-        DType::I64 => of::<i64>(tensor),
-        DType::U8 => of::<u8>(tensor),
-        other => refuse(&format!("a result of dtype {other:?}")),
-    }
+    let mut outputs = case.outputs().map(|(position, _)| download(&tensors[case.inputs.len() + position]));
+    let output = outputs.next().ok_or_else(|| Failure::error("the case is empty"))??;
+    Ok(Answer::new(output, grads).with_more_outputs(outputs.collect::<Result<_>>()?))
 }

@@ -1,56 +1,139 @@
 //! The ops on `[batch, channels, …]`: resize, pooling and convolution.
 
-use candle_core::{DType, Device, Module, Result, Tensor, bail};
-use candle_nn as nn;
-use opdiff_oracle::ops::{AutoPad, AvgPool, Conv, ConvTranspose, CoordinateMode, MaxPool, Resize, ResizeMode};
+use candle_core::{DType, Device, Error, Module, Tensor};
+use candle_nn::{Conv1d, Conv1dConfig, Conv2d, Conv2dConfig};
+use candle_nn::{ConvTranspose1d, ConvTranspose1dConfig, ConvTranspose2d, ConvTranspose2dConfig};
+use opdiff_oracle::ops::{CoordinateMode, Resize, ResizeMode};
+use opdiff_oracle::{Failure, json};
+use serde_json::Value as Json;
 
-use crate::attrs::{axes, count, counts, listed};
-use crate::refusal::refuse;
+use crate::refusal::Result;
+use crate::rows::attrs::{axes, check_kernel, count, counts, even_padding, listed, only, refuse, require};
+use crate::rows::{Literal, rows};
+use crate::value::{MATMUL_FLOATS, Value, call};
+
+rows! { _ =>
+    Resize(attrs) [x] (resize_limits()) => resize(attrs, x);
+    MaxPool(attrs) [x] (pool_limits()) => {
+        let (kernel, strides) = (pair(Some(&attrs.kernel_shape))?, pair(attrs.strides.as_deref())?);
+        call!(x; kernel, strides => x.max_pool2d_with_stride(kernel, strides)?)
+    };
+    AvgPool(attrs) [x] (pool_limits()) => {
+        let (kernel, strides) = (pair(Some(&attrs.kernel_shape))?, pair(attrs.strides.as_deref())?);
+        call!(x; kernel, strides => x.avg_pool2d_with_stride(kernel, strides)?)
+    };
+    // In 2 dimensions the kernel's lengths may differ, but not the strides, pads or dilations.
+    Conv(attrs) [x weight ? bias] {
+        "dtypes": MATMUL_FLOATS, "ranks": [3, 4], "auto_pad": ["notset", "valid"], "without": ["uneven_pads"],
+        "any_of": [{"without": ["unequal_axes"]}, {"strides": [1], "dilations": [1], "pads": [0]}],
+    } => {
+        check_kernel(&attrs.kernel_shape, weight.shape())?;
+        let [stride, dilation] = [shared(&attrs.strides, 1)?, shared(&attrs.dilations, 1)?];
+        let groups = count(attrs.group)?;
+        if x.rank() == 3 {
+            let [padding] = even_padding(&attrs.pads, attrs.auto_pad)?;
+            let config = Conv1dConfig { padding, stride, dilation, groups, ..Default::default() };
+            return call!(x, weight, bias; config => Conv1d::new(weight.clone(), bias, config).forward(&x)?);
+        }
+        let config = Conv2dConfig { padding: shared(&attrs.pads, 0)?, stride, dilation, groups, ..Default::default() };
+        call!(x, weight, bias; config => Conv2d::new(weight.clone(), bias, config).forward(&x)?)
+    };
+    ConvTranspose(attrs) [x weight ? bias] {
+        "dtypes": MATMUL_FLOATS, "auto_pad": ["notset", "valid"], "without": ["uneven_pads", "output_shape"],
+        "any_of": [
+            {"ranks": [3], "backward": false},
+            {"ranks": [4], "group": [1], "without": ["unequal_axes"]},
+            {"ranks": [4], "group": [1], "strides": [1], "dilations": [1], "pads": [0]},
+        ],
+    } => {
+        check_kernel(&attrs.kernel_shape, weight.shape())?;
+        let [stride, dilation] = [shared(&attrs.strides, 1)?, shared(&attrs.dilations, 1)?];
+        let [padding, output_padding] = [shared(&attrs.pads, 0)?, shared(&attrs.output_padding, 0)?];
+        if x.rank() == 3 {
+            let config = ConvTranspose1dConfig { padding, output_padding, stride, dilation, groups: count(attrs.group)? };
+            return call!(x, weight, bias; config => ConvTranspose1d::new(weight.clone(), bias, config).forward(&x)?);
+        }
+        let config = ConvTranspose2dConfig { padding, output_padding, stride, dilation };
+        call!(x, weight, bias; config => ConvTranspose2d::new(weight.clone(), bias, config).forward(&x)?)
+    };
+}
+
+macro_rules! printed_as_code {
+    ($($config:ty),*) => {$(
+        impl Literal for $config {
+            fn literal(&self) -> String {
+                format!("{self:?}")
+            }
+        }
+    )*};
+}
+printed_as_code!(Conv1dConfig, Conv2dConfig, ConvTranspose1dConfig, ConvTranspose2dConfig);
+
+fn pair(stated: Option<&[i64]>) -> Result<(usize, usize)> {
+    Ok(listed::<2>(stated, 1)?.into())
+}
+
+/// candle takes one number for all spatial axes.
+fn shared(stated: &Option<Vec<i64>>, default: usize) -> Result<usize> {
+    let values = counts(stated.as_deref().unwrap_or_default())?;
+    only(values.iter().all(|&value| value == values[0]), "attributes that differ from axis to axis")?;
+    Ok(values.first().copied().unwrap_or(default))
+}
+
+fn pool_limits() -> Json {
+    json!({
+        "ranks": [4], "auto_pad": ["notset", "valid"], "ceil_mode": [0], "without": ["padded", "dilated"],
+        // The backward pass also refuses strides over the kernel's size, which no flag names.
+        "any_of": [{"backward": false}, {"without": ["overlapping"]}],
+    })
+}
 
 /// Stands in for the methods that came with candle 0.9.2. Where a release has its own, Rust prefers those.
 #[allow(dead_code)]
 trait WithoutBilinear {
-    fn upsample_bilinear2d(&self, _: usize, _: usize, _: bool) -> Result<Tensor> {
-        refuse("bilinear upsampling")
+    fn upsample_bilinear2d(&self, _: usize, _: usize, _: bool) -> candle_core::Result<Tensor> {
+        Err(Error::Msg("bilinear upsampling is not supported".into()))
     }
 
-    fn upsample_bilinear2d_with_scale(&self, _: f64, _: f64, _: bool) -> Result<Tensor> {
-        refuse("bilinear upsampling")
+    fn upsample_bilinear2d_with_scale(&self, _: f64, _: f64, corners: bool) -> candle_core::Result<Tensor> {
+        self.upsample_bilinear2d(0, 0, corners)
     }
 }
 
 impl WithoutBilinear for Tensor {}
 
-/// Whether this release has bilinear upsampling.
-pub fn has_bilinear() -> bool {
-    Tensor::zeros((1, 1, 1, 1), DType::F32, &Device::Cpu).and_then(|x| x.upsample_bilinear2d(2, 2, false)).is_ok()
-}
-
-/// One of candle's methods for resizing, with its arguments.
-pub enum Upsampling {
-    Nearest1d(usize),
-    Nearest2d(usize, usize),
-    Bilinear(usize, usize, bool),
-    BilinearByScale(f64, f64, bool),
+fn resize_limits() -> Json {
+    let mut modes = vec![json!({
+        "mode": ["nearest"], "coordinate_transformation_mode": ["asymmetric"], "nearest_mode": ["floor"],
+        // It takes sizes, and has a backward pass for one whole factor on all axes.
+        "without": ["fractional_scale"],
+        "any_of": [
+            {"ranks": [4], "backward": false},
+            {"ranks": [3], "axes": [2, -1], "backward": false},
+            {
+                "ranks": [4], "dtypes": MATMUL_FLOATS, "with": ["several_axes"],
+                "without": ["fractional_ratio", "unequal_axes"],
+            },
+            {"ranks": [3], "axes": [2, -1], "dtypes": MATMUL_FLOATS, "without": ["fractional_ratio"]},
+        ],
+    })];
+    if Tensor::zeros((1, 1, 1, 1), DType::F32, &Device::Cpu).and_then(|x| x.upsample_bilinear2d(2, 2, false)).is_ok() {
+        modes.push(json!({
+            "mode": ["linear"], "coordinate_transformation_mode": ["half_pixel", "align_corners"],
+            "antialias": [0], "exclude_outside": [0], "ranks": [4], "backward": false,
+        }));
+    }
+    json!({"keep_aspect_ratio_policy": ["stretch"], "without": ["leading_axes"], "any_of": modes})
 }
 
 /// Nearest upsampling in 1 or 2 dimensions, or bilinear upsampling.
-pub fn resize(attrs: &Resize, x: &Tensor) -> Result<Tensor> {
-    match upsampling(attrs, x.dims())? {
-        Upsampling::Nearest1d(len) => x.upsample_nearest1d(len),
-        Upsampling::Nearest2d(height, width) => x.upsample_nearest2d(height, width),
-        Upsampling::Bilinear(height, width, corners) => x.upsample_bilinear2d(height, width, corners),
-        Upsampling::BilinearByScale(height, width, corners) => x.upsample_bilinear2d_with_scale(height, width, corners),
-    }
-}
-
-/// The method that resizes a tensor of these lengths.
-pub fn upsampling(attrs: &Resize, dims: &[usize]) -> Result<Upsampling> {
-    let axes = axes(attrs.axes.as_deref(), dims.len())?;
+fn resize(attrs: &Resize, x: Value) -> Result<Value> {
+    let (dims, axes) = (x.shape(), axes(attrs.axes.as_deref(), x.rank())?);
     let (mut sizes, mut scales) = (dims.to_vec(), vec![1.0; dims.len()]);
     match (&attrs.sizes, &attrs.scales) {
         (Some(stated), None) => {
-            axes.iter().zip(listed(Some(stated), axes.len(), 0)?).for_each(|(&axis, size)| sizes[axis] = size);
+            require(stated.len() == axes.len(), "it takes a size for each axis")?;
+            axes.iter().zip(counts(stated)?).for_each(|(&axis, size)| sizes[axis] = size);
         }
         (None, Some(stated)) if stated.len() == axes.len() && stated.iter().all(|&s| s > 0.0 && s.is_finite()) => {
             for (&axis, &scale) in axes.iter().zip(stated) {
@@ -58,118 +141,19 @@ pub fn upsampling(attrs: &Resize, dims: &[usize]) -> Result<Upsampling> {
                 sizes[axis] = (sizes[axis] as f64 * scales[axis]).floor() as usize;
             }
         }
-        _ => bail!("it takes either a size or a positive scale for each axis"),
+        _ => return Err(Failure::error("it takes either a size or a positive scale for each axis").into()),
     }
-    if dims.len() < 3 || sizes[..2] != dims[..2] {
-        return refuse("resizing the batch or the channels");
-    }
+    only(dims.len() > 2 && sizes[..2] == dims[..2], "resizing the batch or the channels")?;
     let corners = attrs.coordinate_transformation_mode == CoordinateMode::AlignCorners;
     match (attrs.mode, &sizes[2..]) {
-        (ResizeMode::Nearest, &[len]) => Ok(Upsampling::Nearest1d(len)),
-        (ResizeMode::Nearest, &[height, width]) => Ok(Upsampling::Nearest2d(height, width)),
-        (ResizeMode::Linear, &[_, _]) if attrs.scales.is_some() => {
-            Ok(Upsampling::BilinearByScale(scales[2], scales[3], corners))
+        (ResizeMode::Nearest, &[len]) => call!(x; len => x.upsample_nearest1d(len)?),
+        (ResizeMode::Nearest, &[height, width]) => call!(x; height, width => x.upsample_nearest2d(height, width)?),
+        (ResizeMode::Linear, &[_, _]) if attrs.scales.is_some() => call!(
+            x; height = scales[2], width = scales[3], corners => x.upsample_bilinear2d_with_scale(height, width, corners)?
+        ),
+        (ResizeMode::Linear, &[height, width]) => {
+            call!(x; height, width, corners => x.upsample_bilinear2d(height, width, corners)?)
         }
-        (ResizeMode::Linear, &[height, width]) => Ok(Upsampling::Bilinear(height, width, corners)),
         _ => refuse("this mode at this rank"),
-    }
-}
-
-/// `max_pool2d`, which has no padding or dilation.
-pub fn max_pool(attrs: &MaxPool, x: &Tensor) -> Result<Tensor> {
-    let (kernel, stride) = plain_windows(&attrs.kernel_shape, &attrs.strides, &attrs.pads, &attrs.dilations)?;
-    x.max_pool2d_with_stride(kernel, stride)
-}
-
-/// `avg_pool2d`, which has no padding or dilation.
-pub fn avg_pool(attrs: &AvgPool, x: &Tensor) -> Result<Tensor> {
-    let (kernel, stride) = plain_windows(&attrs.kernel_shape, &attrs.strides, &attrs.pads, &attrs.dilations)?;
-    x.avg_pool2d_with_stride(kernel, stride)
-}
-
-type Stated = Option<Vec<i64>>;
-/// A height and a width.
-pub type Pair = (usize, usize);
-
-/// The kernel and the stride of a pooling.
-pub fn plain_windows(kernel: &[i64], strides: &Stated, pads: &Stated, dilations: &Stated) -> Result<(Pair, Pair)> {
-    if (shared(pads, 4, 0)?, shared(dilations, 2, 1)?) != (0, 1) {
-        return refuse("pooling with padding or dilation");
-    }
-    let (kernel, strides) = (listed(Some(kernel), 2, 1)?, listed(strides.as_deref(), 2, 1)?);
-    Ok(((kernel[0], kernel[1]), (strides[0], strides[1])))
-}
-
-/// The configuration of one of candle's convolution modules.
-pub enum Convolution {
-    Plain1d(nn::Conv1dConfig),
-    Plain2d(nn::Conv2dConfig),
-    Transposed1d(nn::ConvTranspose1dConfig),
-    Transposed2d(nn::ConvTranspose2dConfig),
-}
-
-impl Convolution {
-    /// Runs the module on data, a weight and any bias.
-    pub fn forward(self, args: &[&Tensor]) -> Result<Tensor> {
-        let (x, weight, bias) = (args[0], args[1].clone(), args.get(2).copied().cloned());
-        match self {
-            Self::Plain1d(config) => nn::Conv1d::new(weight, bias, config).forward(x),
-            Self::Plain2d(config) => nn::Conv2d::new(weight, bias, config).forward(x),
-            Self::Transposed1d(config) => nn::ConvTranspose1d::new(weight, bias, config).forward(x),
-            Self::Transposed2d(config) => nn::ConvTranspose2d::new(weight, bias, config).forward(x),
-        }
-    }
-}
-
-/// `Conv1d` or `Conv2d`, for a weight of these lengths.
-pub fn conv(attrs: &Conv, weight: &[usize]) -> Result<Convolution> {
-    let spatial = spatial_axes(weight, &attrs.kernel_shape)?;
-    let (padding, groups) = (padding(&attrs.pads, attrs.auto_pad, spatial)?, count(attrs.group)?);
-    let (stride, dilation) = (shared(&attrs.strides, spatial, 1)?, shared(&attrs.dilations, spatial, 1)?);
-    if spatial == 1 {
-        Ok(Convolution::Plain1d(nn::Conv1dConfig { padding, stride, dilation, groups, ..Default::default() }))
-    } else {
-        Ok(Convolution::Plain2d(nn::Conv2dConfig { padding, stride, dilation, groups, ..Default::default() }))
-    }
-}
-
-/// `ConvTranspose1d` or `ConvTranspose2d`, for a weight of these lengths.
-pub fn conv_transpose(attrs: &ConvTranspose, weight: &[usize]) -> Result<Convolution> {
-    let spatial = spatial_axes(weight, &attrs.kernel_shape)?;
-    let (padding, groups) = (padding(&attrs.pads, attrs.auto_pad, spatial)?, count(attrs.group)?);
-    let (stride, dilation) = (shared(&attrs.strides, spatial, 1)?, shared(&attrs.dilations, spatial, 1)?);
-    let output_padding = shared(&attrs.output_padding, spatial, 0)?;
-    if spatial == 1 {
-        Ok(Convolution::Transposed1d(nn::ConvTranspose1dConfig { padding, output_padding, stride, dilation, groups }))
-    } else if groups == 1 {
-        Ok(Convolution::Transposed2d(nn::ConvTranspose2dConfig { padding, output_padding, stride, dilation }))
-    } else {
-        refuse("groups in 2 dimensions")
-    }
-}
-
-fn spatial_axes(weight: &[usize], kernel_shape: &Stated) -> Result<usize> {
-    let kernel = weight.get(2..).unwrap_or_default();
-    if kernel.is_empty() || kernel_shape.as_deref().map(counts).transpose()?.is_some_and(|stated| stated != kernel) {
-        bail!("a weight of shape {weight:?} does not have the kernel's shape");
-    }
-    Ok(kernel.len())
-}
-
-fn padding(pads: &Stated, auto_pad: AutoPad, spatial: usize) -> Result<usize> {
-    let padding = shared(pads, 2 * spatial, 0)?;
-    if padding > 0 && auto_pad != AutoPad::NotSet {
-        bail!("pads and auto_pad cannot both be given");
-    }
-    Ok(padding)
-}
-
-/// candle takes one number for all spatial axes.
-fn shared(stated: &Stated, len: usize, least: usize) -> Result<usize> {
-    let values = listed(stated.as_deref(), len, least)?;
-    if values.iter().all(|&value| value == values[0]) {
-        Ok(values[0])
-    } else {
-        refuse("attributes that differ from axis to axis")
     }
 }

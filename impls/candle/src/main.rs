@@ -1,36 +1,59 @@
 //! An opdiff worker for candle on the CPU.
 
-mod attrs;
+#![allow(clippy::needless_question_mark, reason = "a call reads as it does in a test")]
+
+mod functions;
 mod graph;
 mod image;
-#[path = "../../rust_test/operands.rs"]
-mod operands;
-mod ops;
+mod layers;
+mod moves;
+#[cfg(feature = "recent")]
+mod recent;
 mod refusal;
+#[path = "../../rows/mod.rs"]
+mod rows;
 #[path = "../../rust_test/mod.rs"]
 mod rust_test;
 mod source;
-mod support;
+mod value;
 
 use opdiff_oracle::standalone::{TestFile, TestPlan};
-use opdiff_oracle::{Answer, Arithmetic, Backend, Case, Failure, Info, Width};
+use opdiff_oracle::{Answer, Arithmetic, Backend, Case, Failure, Info, Width, json};
+
+use crate::refusal::Result;
+use crate::value::Value;
+
+/// candle's rows need nothing but their operands.
+type Context = ();
+
+const TABLES: &[&[rows::Row]] = &[
+ functions::ROWS, image::ROWS, layers::ROWS, moves::ROWS,
+ #[cfg(feature = "recent")]
+ recent::ROWS,
+];
 
 struct Candle;
 
 impl Backend for Candle {
     fn info(&self) -> Info {
         let version = option_env!("OPDIFF_FRAMEWORK_VERSION").unwrap_or("0.11.1");
-        Info::new("candle", version, support::support())
+        let general = json!({
+            "dtypes": value::FLOATS,
+            "integer_dtypes": ["u8", "u32", "i64"],
+            "backward": true,
+            "also": ["integer_math"],
+        });
+ Info::new("candle", version, rows::support(TABLES, general))
             .with_arithmetic(Arithmetic::ieee(Width::Tensor, Width::F64))
             .with_tests()
     }
 
     fn run(&mut self, case: &Case) -> Result<Answer, Failure> {
-        graph::run(case).map_err(refusal::classify)
+        graph::run(TABLES, case).map_err(|stop| stop.0)
     }
 
     fn write_test(&mut self, plan: &TestPlan) -> Result<Vec<TestFile>, Failure> {
-        source::test(plan).map(|file| vec![file]).map_err(refusal::classify)
+        source::test(TABLES, plan).map(|file| vec![file]).map_err(|stop| stop.0)
     }
 }
 

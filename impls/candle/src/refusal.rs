@@ -1,18 +1,30 @@
 //! Telling a deliberate refusal from an error.
 
-use candle_core::{Error, Result};
+use candle_core::Error;
 use opdiff_oracle::Failure;
 
-/// candle words its own refusals in the backward pass this way too.
-const REFUSAL: &str = "not supported";
+pub type Result<T, E = Stop> = std::result::Result<T, E>;
 
-/// Refuses something that candle has no call for.
-pub fn refuse<T>(what: &str) -> Result<T> {
-    Err(Error::Msg(format!("{REFUSAL}: {what}")))
+/// A [`Failure`] that `?` can make from an error of candle.
+pub struct Stop(pub Failure);
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Self(failure)
+    }
 }
 
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self(classify(error))
+    }
+}
+
+/// The words in which candle refuses on purpose, where it has no error for that.
+const REFUSALS: &[&str] = &["not supported", "unsupported dtype", "has to be contiguous", "must be contiguous"];
+
 /// What an error of candle means to opdiff.
-pub fn classify(error: Error) -> Failure {
+fn classify(error: Error) -> Failure {
     match error {
         Error::WithBacktrace { inner, .. } => classify(*inner),
         Error::BackwardNotSupported { .. }
@@ -21,7 +33,7 @@ pub fn classify(error: Error) -> Failure {
         | Error::EmptyTensor { .. } => Failure::unsupported(error),
         // Without the shapes in the message, equal refusals are counted together.
         Error::MatMulUnexpectedStriding(_) => Failure::unsupported("matmul with these strides"),
-        Error::Msg(message) if message.contains(REFUSAL) => match message.split_once(" if ksize") {
+        Error::Msg(message) if REFUSALS.iter().any(|words| message.contains(words)) => match message.split_once(" if ksize") {
             Some((pooling, _)) => Failure::Unsupported(format!("{pooling} if the stride is not the kernel's size")),
             None => Failure::Unsupported(message),
         },

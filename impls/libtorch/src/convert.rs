@@ -5,13 +5,14 @@ use tch::{Kind, Tensor};
 
 use crate::error::{Result, invalid, unsupported};
 
-const KINDS: [(DType, Kind); 9] = [
+const KINDS: [(DType, Kind); 10] = [
     (DType::F32, Kind::Float),
     (DType::F64, Kind::Double),
     (DType::F16, Kind::Half),
     (DType::BF16, Kind::BFloat16),
     (DType::I64, Kind::Int64),
     (DType::I32, Kind::Int),
+    (DType::I16, Kind::Int16),
     (DType::I8, Kind::Int8),
     (DType::U8, Kind::Uint8),
     (DType::Bool, Kind::Bool),

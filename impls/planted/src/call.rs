@@ -1,10 +1,10 @@
 //! One call of a kernel, as a fault sees it.
 
 use opdiff_oracle::ops::Resize;
-use opdiff_oracle::{Failure, Kernels, Op, Tensor, json};
+use opdiff_oracle::{Failure, Kernels, Op, Tensor};
 use opdiff_scalar::Scalar;
 
-use crate::tensors::from_front;
+use crate::tensors::{from_front, mapped, ravel};
 
 pub type Outcome = Result<Tensor, Failure>;
 
@@ -33,6 +33,11 @@ impl Call {
         }
     }
 
+    /// Every result that a right kernel gives.
+    pub fn results(&self) -> Vec<Tensor> {
+        Scalar.forward_all(&self.op, &self.args.iter().collect::<Vec<_>>()).expect("the call is valid")
+    }
+
     /// The same call, changed.
     pub fn with(&self, change: impl FnOnce(&mut Self)) -> Self {
         let mut call = self.clone();
@@ -52,6 +57,30 @@ impl Call {
     /// A whole-number or flag attribute; 0 if the op has none of this name.
     pub fn int(&self, name: &str) -> i64 {
         self.op.attr(name).and_then(|value| value.as_i64()).unwrap_or(0)
+    }
+
+    /// A number attribute, if it is stated.
+    pub fn float(&self, name: &str) -> Option<f64> {
+        self.op.attr(name)?.as_f64()
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<serde_json::Value>) {
+        self.op.set_attr(name, &value.into()).expect("the op has this attribute");
+    }
+
+    /// The element of an operand that an element of the result at `index` reads, where they broadcast.
+    pub fn operand(&self, arg: usize, index: &[usize]) -> f64 {
+        self.args[arg].get(ravel(index, self.shape(arg)))
+    }
+
+    /// The length of the last axis of an operand.
+    pub fn width(&self, arg: usize) -> usize {
+        self.shape(arg).last().copied().unwrap_or(1)
+    }
+
+    /// Replaces each element of an operand by a function of its index and value.
+    pub fn change(&mut self, arg: usize, change: impl Fn(&[usize], f64) -> f64) {
+        self.args[arg] = mapped(&self.args[arg], change);
     }
 
     /// A list of whole numbers; empty if it is left out.
@@ -76,18 +105,10 @@ impl Call {
         if axes.is_empty() { (0..rank).collect() } else { axes.iter().map(|&axis| from_front(axis, rank)).collect() }
     }
 
-    pub fn set_int(&mut self, name: &str, value: i64) {
-        self.op.set_attr(name, &json!(value)).expect("the op has this attribute");
-    }
-
-    pub fn set_ints(&mut self, name: &str, values: &[i64]) {
-        self.op.set_attr(name, &json!(values)).expect("the op has this attribute");
-    }
-
     /// Reads the keyword `stated` as `taken`.
     pub fn mistake(&mut self, name: &str, stated: &str, taken: &str) {
         if self.is(name, stated) {
-            self.op.set_attr(name, &json!(taken)).expect("the attribute has this value");
+            self.set(name, taken);
         }
     }
 

@@ -14,6 +14,10 @@ pub enum Flaw {
     Before(fn(&mut Call)),
     /// Changes each element of a right float result, given its index.
     After(fn(&Call, &[usize], f64) -> f64),
+    /// Computes a function of one operand by a formula of its own, in f32. In the backward pass, its derivative.
+    Formula(fn(&Call, f32) -> f32),
+    /// Changes the results after the first.
+    Further(fn(&Call, &mut [Tensor])),
     /// Gives a result of its own, or `None` to give the right one.
     Instead(fn(&Call) -> Option<Outcome>),
     /// Panics with this message where the condition holds.
@@ -60,6 +64,8 @@ pub struct Fault {
     pub pass: Pass,
     /// It strikes in one call of this many.
     pub one_in: u64,
+    /// It strikes only in calls that pass this test, as a kernel for large operands is chosen by their size.
+    pub threshold: Option<fn(&Call) -> bool>,
     pub flaw: Flaw,
 }
 
@@ -73,12 +79,19 @@ impl Pass {
     /// A kernel whose `ops` have `flaw` in this pass.
     pub fn of(self, ops: &'static str, name: &'static str, description: &'static str, flaw: Flaw) -> Planted {
         let first = Op::named(ops.split(' ').next().unwrap_or(ops)).expect("the tables name only ops that exist");
-        let kind = Kind::Faulty(Fault { ops, pass: self, one_in: 1, flaw });
+        let kind = Kind::Faulty(Fault { ops, pass: self, one_in: 1, threshold: None, flaw });
         Planted { name, family: first.family(), description, kind }
     }
 }
 
 impl Planted {
+    pub(crate) fn when(mut self, threshold: fn(&Call) -> bool) -> Self {
+        if let Kind::Faulty(fault) = &mut self.kind {
+            fault.threshold = Some(threshold);
+        }
+        self
+    }
+
     pub(crate) fn one_time_in(mut self, calls: u64) -> Self {
         if let Kind::Faulty(fault) = &mut self.kind {
             fault.one_in = calls;

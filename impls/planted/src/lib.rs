@@ -11,6 +11,7 @@ mod call;
 mod faults;
 mod flaw;
 mod formulas;
+mod fused;
 mod kernel;
 mod sound;
 mod subject;
@@ -30,7 +31,7 @@ use crate::subject::Subject;
 pub struct Planted {
     /// Its name, without `planted:` or `sound:`.
     pub name: &'static str,
-    /// The family that holds the fault. A sound variant has every op, and names the family where it differs most.
+    /// The family that holds the fault. A sound variant names the family where it differs most.
     pub family: Family,
     /// What it does differently.
     pub description: &'static str,
@@ -40,7 +41,10 @@ pub struct Planted {
 #[derive(Clone, Debug)]
 enum Kind {
     Faulty(Fault),
-    Sound(Style),
+    /// A style, and the ops that it is about if it has not all.
+    Sound(Style, &'static str),
+    /// The same, for one that trades precision for speed and does not say so.
+    Undeclared(Style, &'static str),
 }
 
 impl Planted {
@@ -48,16 +52,22 @@ impl Planted {
     pub fn backend(&self) -> Box<dyn Backend> {
         Box::new(match self.kind {
             Kind::Faulty(fault) => Subject::faulty(self.name, vec![fault]),
-            Kind::Sound(style) => Subject::sound(self.name, style),
+            Kind::Sound(style, ops) => Subject::sound(self.name, style, ops, true),
+            Kind::Undeclared(style, ops) => Subject::sound(self.name, style, ops, false),
         })
     }
 
-    /// The ops that hold its fault; none for a sound variant.
+    /// The ops that hold its fault, or that a sound variant is about; none for one that has all.
     pub fn ops(&self) -> Vec<&'static str> {
         match self.kind {
             Kind::Faulty(fault) => fault.ops.split(' ').collect(),
-            Kind::Sound(_) => Vec::new(),
+            Kind::Sound(_, ops) | Kind::Undeclared(_, ops) => ops.split_whitespace().collect(),
         }
+    }
+
+    /// Whether its fault lies behind a threshold of size.
+    pub fn needs_large_cases(&self) -> bool {
+        matches!(self.kind, Kind::Faulty(Fault { threshold: Some(_), .. }))
     }
 
     /// Whether its fault is to accept what it must reject, so that no valid case shows it.
@@ -75,6 +85,12 @@ pub fn faults() -> &'static [Planted] {
 /// The kernels that are right. Only `f32-coordinates` may land on the other side of a tie.
 pub fn sound_variants() -> &'static [Planted] {
     static ALL: LazyLock<Vec<Planted>> = LazyLock::new(sound::all);
+    &ALL
+}
+
+/// The sound variants that trade precision for speed, without the line that declares it.
+pub fn undeclared_variants() -> &'static [Planted] {
+    static ALL: LazyLock<Vec<Planted>> = LazyLock::new(sound::undeclared);
     &ALL
 }
 
@@ -96,7 +112,7 @@ pub fn five_faults() -> Box<dyn Backend> {
 pub fn together<'a>(name: &'static str, faults: impl IntoIterator<Item = &'a Planted>) -> Box<dyn Backend> {
     let chosen = faults.into_iter().filter_map(|planted| match planted.kind {
         Kind::Faulty(fault) => Some(fault),
-        Kind::Sound(_) => None,
+        _ => None,
     });
     Box::new(Subject::faulty(name, chosen.collect()))
 }

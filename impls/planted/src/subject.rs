@@ -5,15 +5,18 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use opdiff_oracle::internal::calls;
 use opdiff_oracle::ops::Resize;
-use opdiff_oracle::{Answer, Backend, Case, Failure, Info, Kernels, Node, Op, Shape, Support, Tensor, catch_panic};
+use opdiff_oracle::{
+    Answer, Backend, Case, DType, Failure, Info, Kernels, Node, Op, Shape, Support, Tensor, catch_panic,
+};
 use opdiff_scalar::Scalar;
 use opdiff_scalar::shared::{self, run_case};
 
 use crate::call::{Call, Outcome};
 use crate::flaw::{Fault, Flaw, Pass};
 use crate::formulas::Styled;
+use crate::fused;
 use crate::kernel::{Kernel, Style};
-use crate::tensors::{mapped, numbered, positions};
+use crate::tensors::{mapped, numbered, positions, ravel};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const CACHED_PLANS: usize = 8;
@@ -22,6 +25,9 @@ pub struct Subject {
     name: &'static str,
     /// Set for a sound variant.
     style: Option<Style>,
+    /// The ops of a sound variant that has only some.
+    ops: &'static str,
+    is_declared: bool,
     faults: Vec<Fault>,
     /// Recent resizes: the input's shape, the cache's key and the attributes.
     plans: VecDeque<(Shape, Resize, Resize)>,
@@ -31,27 +37,22 @@ pub struct Subject {
 
 impl Subject {
     pub fn faulty(name: &'static str, faults: Vec<Fault>) -> Self {
-        Self { name, style: None, faults, plans: VecDeque::new(), draws: 0 }
+        Self { name, style: None, ops: "", is_declared: true, faults, plans: VecDeque::new(), draws: 0 }
     }
 
-    pub fn sound(name: &'static str, style: Style) -> Self {
-        Self { style: Some(style), ..Self::faulty(name, Vec::new()) }
+    pub fn sound(name: &'static str, style: Style, ops: &'static str, is_declared: bool) -> Self {
+        Self { style: Some(style), ops, is_declared, ..Self::faulty(name, Vec::new()) }
     }
 
-    /// The flaws that act on this call.
-    fn striking(&mut self, op: &Op, pass: Pass) -> Vec<Flaw> {
+    /// The faults that act on this call.
+    fn striking(&mut self, op: &Op, pass: Pass) -> Vec<Fault> {
         let mut strikes = |fault: &&Fault| {
             let mut hasher = DefaultHasher::new();
             self.draws += 1;
             self.draws.hash(&mut hasher);
             hasher.finish().is_multiple_of(fault.one_in)
         };
-        self.faults
-            .iter()
-            .filter(|fault| fault.acts_on(op, pass))
-            .filter(&mut strikes)
-            .map(|fault| fault.flaw)
-            .collect()
+        self.faults.iter().filter(|fault| fault.acts_on(op, pass)).filter(&mut strikes).copied().collect()
     }
 
     fn look_up_plan(&mut self, call: &mut Call, blank: fn(&mut Resize)) {
@@ -69,14 +70,24 @@ impl Subject {
 impl Backend for Subject {
     fn info(&self) -> Info {
         if let Some(style) = self.style {
-            let support = Support::latest();
-            return Info::new(format!("sound:{}", self.name), VERSION, support).with_arithmetic(style.arithmetic());
+            let mut support = Support::latest();
+            let is_own = |op: Op| op.is_view() || self.ops.split(' ').any(|name| name == op.name());
+            support.ops.retain(|name, _| self.ops.is_empty() || Op::named(name).is_ok_and(is_own));
+            // These kernels list each product before they add any up.
+            support.max_work = Some(if self.ops.is_empty() { 0 } else { 1 << 20 });
+            let (kind, declared) = if self.is_declared { ("sound", style) } else { ("undeclared", style.as_claimed()) };
+            return Info::new(format!("{kind}:{}", self.name), VERSION, support).with_arithmetic(declared.arithmetic());
         }
-        let mut support = Support::everything();
         let flawed: Vec<Op> = self.faults.iter().flat_map(|fault| fault.ops.split(' ')).flat_map(Op::named).collect();
+        let original = Support::everything();
+        let mut support =
+            if flawed.iter().all(|op| original.ops.contains_key(op.name())) { original } else { Support::latest() };
+        support.max_work = self.faults.iter().all(|fault| fault.threshold.is_none()).then_some(0);
         let is_kept = |op: Op| op.is_view() || flawed.iter().any(|flawed| flawed.family() == op.family());
         support.ops.retain(|name, _| Op::named(name).is_ok_and(is_kept));
-        Info::new(format!("planted:{}", self.name), VERSION, support)
+        let info = Info::new(format!("planted:{}", self.name), VERSION, support);
+        // Kernels for large operands sum in f32, as `scalar` does.
+        if info.support.max_work.is_none() { info.with_arithmetic(Scalar.info().arithmetic) } else { info }
     }
 
     fn run(&mut self, case: &Case) -> Result<Answer, Failure> {
@@ -96,10 +107,6 @@ struct Run<'a> {
 impl<'a> Run<'a> {
     fn node(&self, op: &Op) -> &'a Node {
         self.case.nodes.iter().find(|node| std::ptr::eq(&node.op, op)).expect("the op is one of the case's")
-    }
-
-    fn styled(&self) -> Styled {
-        Styled(self.subject.style.unwrap_or(Style::WIDE))
     }
 
     fn call(&self, op: &Op, args: &[&Tensor], output: Tensor) -> Call {
@@ -126,7 +133,12 @@ impl<'a> Run<'a> {
         Some(storage.take(self.values[value].shape(), &places))
     }
 
-    fn compute(&mut self, node: &Node, mut call: Call, flaws: &[Flaw]) -> Outcome {
+    fn compute(&mut self, node: &Node, mut call: Call, faults: &[Fault]) -> Outcome {
+        let is_reached = |fault: &&Fault| fault.threshold.is_none_or(|threshold| threshold(&call));
+        let flaws = &faults.iter().filter(is_reached).map(|fault| fault.flaw).collect::<Vec<_>>();
+        if flaws.is_empty() && call.wanted.is_none() && self.subject.style.is_none() {
+            return Ok(call.output);
+        }
         for &flaw in flaws {
             match flaw {
                 Flaw::Before(change) => change(&mut call),
@@ -136,6 +148,11 @@ impl<'a> Run<'a> {
                     if let Some(misread) = self.misread(node.args[arg], misplace) {
                         call.args[arg] = misread;
                     }
+                }
+                Flaw::Formula(own) if call.args[0].dtype() != DType::F64 && call.args[0].dtype().is_float() => {
+                    let factor =
+                        |index: &[usize]| call.wanted.map_or(1.0, |_| call.upstream.get(ravel(index, call.shape(0))));
+                    return Ok(mapped(&call.args[0], |index, x| factor(index) * f64::from(own(&call, x as f32))));
                 }
                 Flaw::Instead(own) => {
                     if let Some(outcome) = own(&call) {
@@ -158,13 +175,17 @@ impl<'a> Run<'a> {
 
 impl Kernels for Run<'_> {
     fn forward(&mut self, op: &Op, args: &[&Tensor]) -> Outcome {
+        if let (Some(style), Op::Tanh(_) | Op::Rsqrt(_)) = (self.subject.style, op) {
+            self.values.push(shared::forward(&mut Styled(style), op, args)?);
+            return Ok(self.values[self.values.len() - 1].clone());
+        }
         let flaws = self.subject.striking(op, Pass::Forward);
         // The right kernel validates the operands, so that no fault has to.
         let result = match Scalar.forward(op, args) {
             Ok(right) if flaws.is_empty() && self.subject.style.is_none() => right,
             Ok(right) => self.compute(self.node(op), self.call(op, args, right), &flaws)?,
             Err(refusal) => {
-                let accept = |flaw: &Flaw| if let Flaw::Accepts(own) = flaw { own(op, args) } else { None };
+                let accept = |fault: &Fault| if let Flaw::Accepts(own) = fault.flaw { own(op, args) } else { None };
                 flaws.iter().find_map(accept).ok_or(refusal)?
             }
         };
@@ -179,7 +200,20 @@ impl Kernels for Run<'_> {
     }
 
     fn forward_all(&mut self, op: &Op, args: &[&Tensor]) -> Result<Vec<Tensor>, Failure> {
-        let results = shared::forward_all(&mut self.styled(), op, args)?;
+        let faults = self.subject.striking(op, Pass::Forward);
+        let mut results = match self.subject.style {
+            Some(style) => fused::forward(style, op, args, shared::forward_all(&mut Styled(style), op, args)?)?,
+            None => Scalar.forward_all(op, args)?,
+        };
+        if !faults.is_empty() {
+            let call = self.call(op, args, results[0].clone());
+            for fault in &faults {
+                if let Flaw::Further(change) = fault.flaw {
+                    change(&call, &mut results[1..]);
+                }
+            }
+            results[0] = self.compute(self.node(op), call, &faults)?;
+        }
         let nodes = &self.case.nodes[self.values.len() - self.case.inputs.len()..];
         let call = calls(nodes).next().unwrap_or_default();
         self.values.extend(nodes[call].iter().filter_map(|node| results.get(node.result).cloned()));
@@ -190,11 +224,24 @@ impl Kernels for Run<'_> {
         &mut self,
         op: &Op,
         args: &[&Tensor],
-        _: &[Tensor],
+        results: &[Tensor],
         upstreams: &[Option<Tensor>],
         wanted: &[bool],
     ) -> Result<Vec<Option<Tensor>>, Failure> {
-        shared::backward_all(&mut self.styled(), op, args, upstreams, wanted)
+        if let Some(style) = self.subject.style {
+            return shared::backward_all(&mut Styled(style), op, args, upstreams, wanted);
+        }
+        let mut grads = Scalar.backward_all(op, args, results, upstreams, wanted)?;
+        // A fault sees only what arrives at the first result.
+        if let [Some(upstream), others @ ..] = upstreams
+            && others.iter().all(Option::is_none)
+            && self.subject.faults.iter().any(|fault| fault.acts_on(op, Pass::Backward))
+        {
+            for arg in (0..args.len()).filter(|&arg| wanted[arg]) {
+                grads[arg] = Some(self.backward(op, args, &results[0], upstream, arg)?);
+            }
+        }
+        Ok(grads)
     }
 
     fn accumulate(&mut self, earlier: Tensor, later: Tensor) -> Outcome {

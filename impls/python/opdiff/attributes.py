@@ -1,4 +1,4 @@
-"""The defaults of the attributes that a request may leave out. It states all those of the ops not listed here."""
+"""The ops, and the defaults of the attributes that a request may leave out. It states all those of the later ops."""
 
 from collections.abc import Mapping
 from ctypes import c_float
@@ -46,7 +46,20 @@ DEFAULTS: dict[str, Mapping[str, Any]] = {
     "remainder": {"fmod": 0},
 }
 
-_FLOATS = frozenset({"scales", "roi", "cubic_coeff_a", "extrapolation_value", "constant_value"})
+_LATER = """
+abs acos acosh add_scalar and argmax argmin argsort asin asinh atan atan2 atanh attention batch_norm
+binary_cross_entropy binary_cross_entropy_with_logits bit_shift bitwise_and bitwise_not bitwise_or bitwise_xor ceil
+celu clip col2im cos cosh cross_entropy depth_to_space div_scalar dynamic_quantize einsum elu equal erf exp expm1
+flatten floor geglu gelu gemm global_avg_pool global_max_pool glu greater greater_equal group_norm hard_sigmoid
+hard_swish index_add instance_norm isinf isnan kl_div l1 l2 layer_norm leaky_relu less less_equal linear log log1p
+log_sigmoid log_sum logcumsumexp logsumexp lp_norm lp_pool masked_fill matmul_integer max_with_index min_with_index
+mish mse_loss mul_scalar neg nll_loss not not_equal one_hot or pow pow_scalar prelu qlinear_matmul quantize
+reciprocal relu rms_norm rotary_embedding round rsqrt selu sigmoid sign silu sin sinh slice_assign softplus softsign
+sort space_to_depth split sqrt squeeze sub_scalar sum_square swiglu tan tanh thresholded_relu top_k trilu trunc
+unsqueeze variance xor
+"""
+OPS = frozenset([*DEFAULTS, *_LATER.split()])
+_FLOATS = frozenset({"scales", "roi", "cubic_coeff_a", "extrapolation_value", "constant_value", "value", "min", "max"})
 
 
 def complete(op: str, stated: Mapping[str, Any]) -> dict[str, Any]:
@@ -58,7 +71,7 @@ def complete(op: str, stated: Mapping[str, Any]) -> dict[str, Any]:
             continue
         if name in _FLOATS:
             value = [_f32(item) for item in value] if isinstance(value, list) else _f32(value)
-        elif isinstance(value, str):
+        elif isinstance(value, str) and name not in ("equation", "name"):
             value = value.lower()
         elif isinstance(value, bool):
             value = int(value)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .attributes import DEFAULTS
+from .attributes import OPS
 from .case import Answer, Case, Node, Unsupported
 from .tensors import Array, convert
 from .worker import require_worker, serve
@@ -16,7 +16,7 @@ from .worker import require_worker, serve
 class Kernel:
     """The functions of one op, and the limits of what they take.
 
-    `forward(*operands, **attrs)` returns the result. `backward(upstream, *operands, **attrs)` returns a tuple
+    `forward(*operands, **attrs)` returns the result, or a tuple of several. `backward(upstream, *operands, **attrs)` returns a tuple
     with a gradient or `None` for each operand, or just the gradient of the first. Each function is given the
     attributes that it names. `limits` narrows the cases, as in `mode=["linear"], ranks=[4]`.
     """
@@ -39,8 +39,8 @@ def serve_ops(
     This runs the graph and adds up the gradients of values that have several users. The keywords are `serve`'s.
     """
     require_worker("serve_ops")
-    for op in kernels.keys() - DEFAULTS.keys():
-        nearest = difflib.get_close_matches(op, DEFAULTS, 1, 0.0)[0]
+    for op in kernels.keys() - OPS:
+        nearest = difflib.get_close_matches(op, OPS, 1, 0.0)[0]
         raise ValueError(f"there is no op {op!r}; the nearest is {nearest!r}")
     table = {op: kernel if isinstance(kernel, Kernel) else Kernel(kernel) for op, kernel in kernels.items()}
     ops = {op: {"backward": kernel._backward is not None, **kernel._limits} for op, kernel in table.items()}
@@ -71,20 +71,21 @@ def _run(kernels: Mapping[str, Kernel], case: Case) -> Answer:
         result = kernels[node.op]._forward([values[arg].copy() for arg in node.args], node)
         if result is None:
             raise TypeError(f"the forward function of {node.op} returned None")
-        values[node.name] = convert(np.asarray(result), dtypes[node.name])
-    output = values[case.nodes[-1].name]
-    return Answer(output) if case.upstream is None else Answer(output, _gradients(kernels, case, case.upstream, values))
+        for name, part in zip(node.results, result if isinstance(result, tuple) else [result], strict=False):
+            if name:
+                values[name] = convert(np.asarray(part), dtypes[name])
+    return case.answer(values, None if case.upstream is None else _gradients(kernels, case, values))
 
 
-def _gradients(
-    kernels: Mapping[str, Kernel], case: Case, upstream: Array, values: Mapping[str, Array]
-) -> dict[str, Array]:
+def _gradients(kernels: Mapping[str, Kernel], case: Case, values: Mapping[str, Array]) -> dict[str, Array]:
     tracked = {item.name for item in case.inputs if item.grad}
     for node in case.nodes:
         if not tracked.isdisjoint(node.args):
-            tracked.add(node.name)
-    grads = {case.nodes[-1].name: upstream}
+            tracked.update(name for name in node.results if name and values[name].dtype.kind == "f")
+    grads = case.arriving()
     for node in reversed(case.nodes):
+        if any(name in tracked and name in grads for name in node.results[1:]):
+            raise Unsupported(f"a gradient from a further result of {node.op}")
         if node.name not in tracked or node.name not in grads:
             continue
         backward = kernels[node.op]._backward

@@ -41,8 +41,11 @@ def convert(array: Array, dtype: str) -> Array:
 
 
 def from_json(tensor: Mapping[str, Any], dtype: str) -> Array:
-    """Reads `shape` and `data`. NumPy parses the strings that stand for non-finite values."""
+    """Reads `shape`, and `data` or `runs`. NumPy parses the strings that stand for non-finite values."""
     written = np.float64 if NUMPY_DTYPES[dtype].kind == "f" else NUMPY_DTYPES[dtype]
+    if "runs" in tensor:
+        counts, values = zip(*tensor["runs"], strict=True)
+        return np.repeat(convert(np.array(values, written), dtype), counts).reshape(tensor["shape"])
     return convert(np.array(tensor["data"], written), dtype).reshape(tensor["shape"])
 
 

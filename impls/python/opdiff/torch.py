@@ -3,7 +3,6 @@
 `TorchEager(device)` runs a case with `run`, and `hello()` gives the keywords for `opdiff.serve`.
 """
 
-from .adapters.torch_eager import TorchEager
-from .adapters.torch_support import support
+from .adapters.torch_eager import TorchEager, support
 
 __all__ = ["TorchEager", "support"]

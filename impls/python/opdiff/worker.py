@@ -30,7 +30,7 @@ def serve(
 ) -> None:
     """Answers cases on standard input with `run`, until the input ends.
 
-    `run` returns the output, or an `Answer` if there are gradients. It raises `Unsupported` for a missing
+    `run` returns the output, or an `Answer` if there is more. It raises `Unsupported` for a missing
     feature; any other exception is reported as an error. What it prints goes to standard error.
 
     `ops` maps each op to its limits, as in `{"resize": {"mode": ["linear"], "ranks": [4]}}`. Further keywords
@@ -82,7 +82,10 @@ def _respond(
     try:
         message = json.loads(line)
         if write_test and "test" in message:
-            return _line({"files": [_file(*item) for item in write_test(message["test"]).items()]})
+            plan = message["test"]
+            for case, model in zip([*plan["case"].get("before", ()), plan["case"]], message.get("models", ()), strict=False):
+                case["model"] = model
+            return _line({"files": [_file(*item) for item in write_test(plan).items()]})
         binary = "bytes" in message
         case = _binary_case(message, requests.read(message["bytes"])) if binary else Case.from_json(message)
         answer = run(case)
@@ -123,6 +126,8 @@ def _answer(case: Case, answer: Answer, binary: bool) -> bytes:
         return {"dtype": dtype, "shape": array.shape}
 
     message: dict[str, Any] = {"output": describe(case.nodes[-1].name, answer.output)}
+    if answer.outputs:
+        message["outputs"] = {name: describe(name, output) for name, output in answer.outputs.items()}
     if answer.grads:
         message["grads"] = {name: describe(name, grad) for name, grad in answer.grads.items()}
     if binary:

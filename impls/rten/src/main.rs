@@ -7,18 +7,18 @@ mod runtime;
 mod rust_test;
 mod source;
 
+use opdiff_onnx::Written;
 use opdiff_oracle::standalone::{TestFile, TestPlan};
-use opdiff_oracle::{Answer, Backend, Case, DType, Failure, Info, Op, OpSupport, Support};
+use opdiff_oracle::{Answer, Backend, Case, DType, Failure, Info, OpSupport, Support};
 use serde_json::json;
 
-use crate::onnx::Model;
 use crate::runtime::Runtime;
 
 struct Rten(Runtime);
 
 /// rten computes in `f32` alone, and has kernels for images and sequences but not for volumes.
 fn support() -> Support {
-    let mut support = Support::of(Op::NAMES, &[DType::F32], false);
+    let mut support = Support::of(&[], &[DType::F32], false);
     support.integer_dtypes = Some(vec![DType::I64, DType::I32, DType::I8, DType::U8, DType::Bool]);
     let limits = [
         ("resize", json!({"ranks": [1, 2, 3, 4], "without": ["leading_axes"]})),
@@ -40,12 +40,12 @@ fn support() -> Support {
 
 impl Backend for Rten {
     fn info(&self) -> Info {
-        let support = onnx::narrow(support(), |case| self.0.run(Model::of(case)?));
+        let support = onnx::narrow(support(), |case| self.0.run(Written::fixed(case)?));
         Info::new("rten", option_env!("OPDIFF_FRAMEWORK_VERSION").unwrap_or("0.28.0"), support).with_tests()
     }
 
     fn run(&mut self, case: &Case) -> Result<Answer, Failure> {
-        Ok(Answer::new(self.0.run(Model::of(case)?)?, Vec::new()))
+        self.0.run(Written::fixed(case)?)
     }
 
     fn write_test(&mut self, plan: &TestPlan) -> Result<Vec<TestFile>, Failure> {

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use opdiff_oracle::{DType, Element, Failure, Tensor};
+use opdiff_onnx::Written;
+use opdiff_oracle::{Answer, DType, Element, Failure, Tensor};
 use rten::{ModelOptions, RunOptions, ThreadPool, Value};
 use rten_tensor::prelude::*;
 
-use crate::onnx::Model;
 
 /// rten's errors are opaque but for their text. These are the words in which it refuses a feature on purpose.
 const REFUSALS: &[&str] = &["unsupported", "not supported", "not enabled"];
@@ -22,7 +22,7 @@ impl Runtime {
         Self { loader: ModelOptions::with_all_ops(), threads: Arc::new(ThreadPool::with_num_threads(1)) }
     }
 
-    pub fn run(&self, model: Model) -> Result<Tensor, Failure> {
+    pub fn run(&self, model: Written) -> Result<Answer, Failure> {
         let loaded = self.loader.load(model.bytes).map_err(failure)?;
         let feeds =
             loaded.input_ids().iter().zip(&model.feeds).map(|(&id, feed)| Ok((id, to_rten(&feed.tensor)?.into())));
@@ -30,16 +30,16 @@ impl Runtime {
         let mut options = RunOptions::default();
         options.thread_pool = Some(self.threads.clone());
         let outputs = loaded.run(feeds, loaded.output_ids(), Some(options)).map_err(failure)?;
-        match (outputs.first(), model.dtype) {
-            (Some(Value::FloatTensor(output)), DType::F32) => Ok(from_rten(output)),
-            (Some(Value::Int8Tensor(output)), DType::I8) => Ok(from_rten(output)),
-            (Some(Value::UInt8Tensor(output)), DType::U8) => Ok(from_rten(output)),
-            (Some(Value::Int32Tensor(output)), DType::I32 | DType::I64 | DType::Bool) => {
-                Ok(from_rten(output).cast(model.dtype))
-            }
-            (_, dtype) => Err(Failure::error(format!("the output is no tensor of {dtype}"))),
-        }
-    }
+        let output = |(at, &dtype): (usize, &DType)| match (outputs.get(at), dtype) {
+ (Some(Value::FloatTensor(output)), DType::F32) => Ok(from_rten(output)),
+ (Some(Value::Int8Tensor(output)), DType::I8) => Ok(from_rten(output)),
+ (Some(Value::UInt8Tensor(output)), DType::U8) => Ok(from_rten(output)),
+ (Some(Value::Int32Tensor(output)), DType::I32 | DType::I64 | DType::Bool) => Ok(from_rten(output).cast(dtype)),
+ _ => Err(Failure::error(format!("the output is no tensor of {dtype}"))),
+ };
+ let mut outputs: Vec<Tensor> = model.dtypes.iter().enumerate().map(output).collect::<Result<_, _>>()?;
+ Ok(Answer::new(outputs.remove(0), Vec::new()).with_more_outputs(outputs))
+ }
 }
 
 fn failure(error: impl std::fmt::Display) -> Failure {

@@ -1,9 +1,10 @@
 //! The calls of `runtime` as the source of a standalone test.
 
+use opdiff_onnx::Written;
 use opdiff_oracle::standalone::{TestFile, TestPlan};
 use opdiff_oracle::{DType, Failure};
 
-use crate::onnx::{self, Model};
+use crate::onnx;
 use crate::rust_test::{Dialect, elements, primitive};
 
 const VALUES: &str = "fn values<T: Copy + Into<f64>>(tensor: &Tensor<T>) -> Vec<f64> {
@@ -20,10 +21,10 @@ pub fn test(plan: &TestPlan) -> Result<Vec<TestFile>, Failure> {
         scalar: "[0usize; 0]",
         values: VALUES,
     };
-    onnx::files(&dialect, plan, &[""], |_, model, file, output| run(model, file, output))
+    onnx::files(&dialect, plan, &[""], |_, model, file, outputs| run(model, file, outputs))
 }
 
-fn run(model: &Model, file: &str, output: &str) -> Vec<String> {
+fn run(model: &Written, file: &str, outputs: &[&str]) -> Vec<String> {
     let mut lines = vec![format!("let model = ModelOptions::with_all_ops().load(include_bytes!({file:?}).to_vec())?;")];
     let mut feeds = Vec::new();
     for (at, feed) in model.feeds.iter().enumerate() {
@@ -32,11 +33,10 @@ fn run(model: &Model, file: &str, output: &str) -> Vec<String> {
         feeds.push(format!("(model.input_ids()[{at}], {name}.into())"));
     }
     lines.push(format!("let inputs = vec![{}];", feeds.join(", ")));
-    let kind = held(model.dtype);
-    lines.push(format!(
-        "let {output}: Tensor<{kind}> = model.run(inputs, model.output_ids(), None)?.remove(0).try_into()?;"
-    ));
-    lines
+    lines.push("let mut outputs = model.run(inputs, model.output_ids(), None)?;".into());
+ let take = |(output, &dtype): (&&str, &DType)| format!("let {output}: Tensor<{}> = outputs.remove(0).try_into()?;", held(dtype));
+ lines.extend(outputs.iter().zip(&model.dtypes).map(take));
+ lines
 }
 
 /// rten holds `int64` and `bool` tensors as `i32`.

@@ -110,7 +110,7 @@ fn prepare(primitive: &Primitive, args: &[&Tensor]) -> Result<Box<dyn Kernel>> {
         Primitive::Concat(attrs) => Box::new(view::concat(attrs.axis, args)?),
         Primitive::Tile(attrs) => Box::new(view::tile(&attrs.repeats, x)?),
         Primitive::Pad(attrs) => Box::new(pad::pad(attrs, x)?),
-        Primitive::Rounded(_) => Box::new(view::expand(&[], x)?),
+        Primitive::Leeway(_) => Box::new(view::expand(&[], x)?),
         Primitive::StopGradient => Box::new(Known(x.clone())),
     })
 }

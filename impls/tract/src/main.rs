@@ -7,13 +7,13 @@ mod runtime;
 mod rust_test;
 mod source;
 
+use opdiff_onnx::Written;
 use opdiff_oracle::standalone::{TestFile, TestPlan};
 use opdiff_oracle::{
-    Answer, Arithmetic, Backend, Case, DType, Failure, Info, Judge, Op, Support, Verdict, catch_panic,
+    Answer, Arithmetic, Backend, Case, DType, Failure, Info, Judge, Support, Verdict, catch_panic,
 };
 use serde_json::json;
 
-use crate::onnx::Model;
 use crate::runtime::{Mode, Runtime};
 
 struct Tract {
@@ -30,29 +30,29 @@ fn arithmetic() -> Arithmetic {
 }
 
 impl Tract {
-    fn answer(&self, model: &Model, mode: Mode) -> Result<Answer, Failure> {
-        catch_panic(|| self.runtime.run(model, mode)).map(|output| Answer::new(output, Vec::new()))
+    fn answer(&self, model: &Written, mode: Mode) -> Result<Answer, Failure> {
+        catch_panic(|| self.runtime.run(model, mode))
     }
 }
 
 impl Backend for Tract {
     fn info(&self) -> Info {
-        let mut support = Support::of(Op::NAMES, &[DType::F32, DType::F64, DType::F16], false);
-        support.integer_dtypes = Some(vec![DType::I64, DType::I32, DType::I8, DType::U8, DType::Bool]);
+        let mut support = Support::of(&[], &[DType::F32, DType::F64, DType::F16], false);
+        support.integer_dtypes = Some(runtime::TYPES.iter().map(|pair| pair.0).filter(|dtype| !dtype.is_float()).collect());
         // With `border`, tract's cubic mode follows ONNX's reference code, and opdiff follows ONNX Runtime and PyTorch.
         let cubic = json!({"ranks": [4], "padding_mode": ["zeros", "reflection"]});
         let cubic_in_2d = json!({"any_of": [{"mode": ["linear", "nearest"]}, cubic]});
         support
             .ops
             .insert("grid_sample".into(), serde_json::from_value(cubic_in_2d).expect("the limit is well formed"));
-        let support = onnx::narrow(support, |case| self.runtime.run(&Model::of(case)?, Mode::Plain));
+        let support = onnx::narrow(support, |case| self.runtime.run(&Written::fixed(case)?, Mode::Plain));
         Info::new("tract", option_env!("OPDIFF_FRAMEWORK_VERSION").unwrap_or("0.23.2"), support)
             .with_arithmetic(arithmetic())
             .with_tests()
     }
 
     fn run(&mut self, case: &Case) -> Result<Answer, Failure> {
-        let model = Model::of(case)?;
+        let model = Written::fixed(case)?;
         if let Some(mode) = self.mode {
             return self.answer(&model, mode);
         }

@@ -1,11 +1,11 @@
 //! Running a model on tract.
 
-use opdiff_oracle::{DType, Failure, Tensor};
+use opdiff_onnx::Written;
+use opdiff_oracle::{Answer, DType, Failure, Tensor};
 use tract_onnx::prelude::{self as tract, DatumType, Framework, InferenceModelExt, IntoRunnable, TractResult};
 
-use crate::onnx::Model;
 
-const TYPES: [(DType, DatumType); 8] = [
+pub const TYPES: [(DType, DatumType); 12] = [
     (DType::F32, DatumType::F32),
     (DType::F64, DatumType::F64),
     (DType::F16, DatumType::F16),
@@ -13,7 +13,7 @@ const TYPES: [(DType, DatumType); 8] = [
     (DType::I32, DatumType::I32),
     (DType::I8, DatumType::I8),
     (DType::U8, DatumType::U8),
-    (DType::Bool, DatumType::Bool),
+    (DType::Bool, DatumType::Bool),(DType::I16, DatumType::I16),(DType::U16, DatumType::U16),(DType::U32, DatumType::U32),(DType::U64, DatumType::U64),
 ];
 
 /// tract's errors are text. These are the words in which it refuses a feature on purpose.
@@ -36,7 +36,7 @@ impl Runtime {
         Self(tract_onnx::onnx())
     }
 
-    pub fn run(&self, model: &Model, mode: Mode) -> Result<Tensor, Failure> {
+    pub fn run(&self, model: &Written, mode: Mode) -> Result<Answer, Failure> {
         self.evaluate(model, mode).map_err(|error| {
             let cause = error.root_cause().to_string();
             let text = error.chain().map(ToString::to_string).collect::<Vec<_>>().join(": ");
@@ -50,7 +50,7 @@ impl Runtime {
         })
     }
 
-    fn evaluate(&self, model: &Model, mode: Mode) -> TractResult<Tensor> {
+    fn evaluate(&self, model: &Written, mode: Mode) -> TractResult<Answer> {
         let inputs =
             model.feeds.iter().map(|feed| to_tract(&feed.tensor).map(Into::into)).collect::<TractResult<_>>()?;
         let parsed = self.0.model_for_read(&mut model.bytes.as_slice())?;
@@ -58,7 +58,9 @@ impl Runtime {
             Mode::Plain => parsed.into_typed()?,
             Mode::Optimized => parsed.into_optimized()?,
         };
-        from_tract(&typed.into_runnable()?.run(inputs)?[0], model.dtype)
+        let outputs = typed.into_runnable()?.run(inputs)?;
+ let more = outputs.iter().zip(&model.dtypes).skip(1).map(|(output, &dtype)| from_tract(output, dtype));
+ Ok(Answer::new(from_tract(&outputs[0], model.dtypes[0])?, Vec::new()).with_more_outputs(more.collect::<TractResult<_>>()?))
     }
 }
 

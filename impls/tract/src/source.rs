@@ -1,9 +1,10 @@
 //! The calls of `runtime` as the source of a standalone test.
 
+use opdiff_onnx::{Feed, Written};
 use opdiff_oracle::standalone::{TestFile, TestPlan};
-use opdiff_oracle::{DType, Failure, Input};
+use opdiff_oracle::{DType, Failure};
 
-use crate::onnx::{self, Model};
+use crate::onnx;
 use crate::runtime::{Mode, datum_type};
 use crate::rust_test::{Dialect, elements, primitive};
 
@@ -30,24 +31,26 @@ pub fn test(plan: &TestPlan, mode: Option<Mode>) -> Result<Vec<TestFile>, Failur
     onnx::files(&dialect, plan, ways, run)
 }
 
-fn run(way: &str, model: &Model, file: &str, output: &str) -> Vec<String> {
+fn run(way: &str, model: &Written, file: &str, outputs: &[&str]) -> Vec<String> {
     let step = if way == "plain" { "into_typed" } else { "into_optimized" };
     let feeds: Vec<String> = model.feeds.iter().map(|feed| format!("{}.into()", feed.name)).collect();
     let mut lines =
         vec![format!("let model = tract_onnx::onnx().model_for_read(&mut &include_bytes!({file:?})[..])?;")];
-    lines.extend(model.feeds.iter().copied().map(input));
-    lines.push(format!("let {output} = model.{step}()?.into_runnable()?.run(tvec![{}])?.remove(0);", feeds.join(", ")));
-    match datum_type(model.dtype) {
-        // tract holds some `int64` values as symbolic lengths.
-        Ok(_) if model.dtype == DType::I64 => lines.push(format!("let {output} = {output}.cast_to::<i64>()?;")),
-        Ok(declared) => lines.push(format!("assert_eq!({output}.datum_type(), DatumType::{declared:?});")),
-        Err(_) => {}
-    }
-    lines
+    lines.extend(model.feeds.iter().map(input));
+ lines.push(format!("let outputs = model.{step}()?.into_runnable()?.run(tvec![{}])?;", feeds.join(", ")));
+ for (at, (output, &dtype)) in outputs.iter().zip(&model.dtypes).enumerate() {
+ match datum_type(dtype) {
+ // tract holds some `int64` values as symbolic lengths.
+ Ok(_) if dtype == DType::I64 => lines.push(format!("let {output} = outputs[{at}].cast_to::<i64>()?;")),
+ Ok(declared) => lines.push(format!("let {output} = &outputs[{at}];\nassert_eq!({output}.datum_type(), DatumType::{declared:?});")),
+ Err(_) => {}
+ }
+ }
+ lines
 }
 
-fn input(Input { name, tensor, .. }: &Input) -> String {
-    let cast = if tensor.dtype() == DType::F16 { ".cast_to::<f16>()?.into_owned()" } else { "" };
+fn input(Feed { name, tensor, .. }: &Feed) -> String {
+let cast = if tensor.dtype() == DType::F16 { ".cast_to::<f16>()?.into_owned()" } else { "" };
     format!(
         "let {name} = Tensor::from_shape(&{:?}, &{})?{cast};",
         tensor.shape(),

@@ -17,6 +17,34 @@ keywords! {
     }
 }
 
+keywords! {
+    /// What the factors of a matrix product or a convolution are rounded to first.
+    pub enum Factors {
+        /// Nothing narrower than the tensor's dtype.
+        Tensor = "tensor",
+        /// 11 significant bits, as on NVIDIA's matrix units.
+        Tf32 = "tf32",
+        /// 8 significant bits.
+        Bf16 = "bf16",
+    }
+}
+
+keywords! {
+    /// The largest output tile of a Winograd convolution.
+    pub enum Winograd {
+        /// There is none.
+        None = "none",
+        /// Two along each axis.
+        Two = "2x2",
+        /// Four along each axis.
+        Four = "4x4",
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 impl Width {
     /// The type that this stands for, beside a tensor of this dtype.
     pub(crate) fn dtype(self, tensor: DType) -> DType {
@@ -49,6 +77,24 @@ pub struct Arithmetic {
     pub function_error: f64,
     /// Whether NaN and infinity behave as in IEEE 754. If not, what they would reach is not judged.
     pub ieee_nonfinite: bool,
+    /// What the factors of matrix products and convolutions may be rounded to.
+    #[serde(skip_serializing_if = "is_default")]
+    pub factors: Factors,
+    /// Whether convolutions may go by Winograd's transforms, and with which tiles.
+    #[serde(skip_serializing_if = "is_default")]
+    pub winograd: Winograd,
+    /// Whether convolutions may go by Fourier transforms.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fft: bool,
+    /// Whether average pooling may take differences of running sums.
+    #[serde(skip_serializing_if = "is_default")]
+    pub running_sums: bool,
+    /// Whether a variance may be the mean of the squares less the square of the mean.
+    #[serde(skip_serializing_if = "is_default")]
+    pub one_pass_variance: bool,
+    /// Whether functions may err as far as WGSL lets them, such as `sin` by 2^-11.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shader_functions: bool,
 }
 
 impl Default for Arithmetic {
@@ -66,6 +112,12 @@ impl Arithmetic {
         division_error: 1.0,
         function_error: 8.0,
         ieee_nonfinite: true,
+        factors: Factors::Tensor,
+        winograd: Winograd::None,
+        fft: false,
+        running_sums: false,
+        one_pass_variance: false,
+        shader_functions: false,
     };
 
     /// The type of the values inside an op on tensors of this dtype.
@@ -86,6 +138,7 @@ impl Arithmetic {
             flushes_subnormals: true,
             division_error: 2.5,
             ieee_nonfinite: false,
+            shader_functions: true,
             ..Self::default()
         }
     }

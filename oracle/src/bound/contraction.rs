@@ -7,7 +7,7 @@ use ndarray::linalg::general_mat_mul;
 use ndarray::{ArrayView2, ArrayViewMut2};
 
 use super::{Ball, Balls, Real, Store, Sum, Sums, vectorized};
-use crate::Spec;
+use crate::{DType, Spec};
 
 /// One of the three tensors that a product joins. Summing into any one of them takes the other two as factors,
 /// in this order.
@@ -36,6 +36,9 @@ pub(crate) fn multiply_into(a: ArrayView2<f64>, b: ArrayView2<f64>, mut sums: Ar
 
 /// Between these sizes, no product and no sum of products leaves the range of f64.
 const SAFE: std::ops::Range<f64> = 1e-140..1e140;
+
+/// The elements from which the exact reference takes planes too.
+const LARGE: usize = 1 << 13;
 
 /// The parts of a finite ball, in the form in which [`Ball`]'s product is bilinear.
 #[derive(Clone, Copy)]
@@ -97,7 +100,11 @@ pub(crate) fn contract<R: Real>(products: &impl Products, side: Side, factors: [
         each_on(products, side, |at, first, second| sums.at(at).add_product(a.get(first), b.get(second)));
         return sums;
     }
-    if R::IS_FAST && products.suits_gemm() {
+    // For large operands in a narrow dtype, what f64 loses is far less than the exact loop would cost.
+    let suits_planes = || {
+        a.len() + b.len() >= LARGE && (spec.dtype != DType::F64 || (a.are_exact_integers() && b.are_exact_integers()))
+    };
+    if products.suits_gemm() && (R::IS_FAST || suits_planes()) {
         return by_planes(products, side, factors, spec);
     }
     let [a, b]: [Vec<Factor<R>>; 2] = factors.map(|balls| balls.iter().map(Factor::new).collect());
@@ -148,10 +155,20 @@ fn by_planes<R: Real>(products: &impl Products, side: Side, [a, b]: [&Balls<R>; 
     let mags: [(Part<R>, Part<R>); 2] = [(|a| a.size, |b| b.size + b.cancelled), (|a| a.cancelled, |b| b.size)];
     let rads: [(Part<R>, Part<R>); 2] = [(|a| a.size, |b| b.rad), (|a| a.rad, |b| b.size + b.rad)];
     let (mag, rad) = (summed(&mags[..1 + a_is_computed]), summed(&rads[1 - b_is_computed..1 + a_is_computed]));
+    let has_fractions = !(R::IS_FAST || (a.are_exact_integers() && b.are_exact_integers()));
     let sum = |at: usize| {
-        // Whole terms give a whole sum. Where other terms do too, the radius is only smaller than it must be.
-        let inexact = u32::from(rad[at] > 0.0 || !mid[at].is_whole() || !mag[at].is_whole());
-        Total { mid: mid[at].into(), mag: mag[at], rad: rad[at], terms: terms[at] as u32, inexact }.sum()
+        // Whole terms give a whole sum. Where other terms do too, the fast radius is only smaller than it must be.
+        let is_inexact = has_fractions || rad[at] > 0.0 || !mid[at].is_whole() || !mag[at].is_whole();
+        let is_rounded = !R::IS_FAST && (is_inexact || mag[at] >= 1.0 / f64::EPSILON);
+        let own = if is_rounded { (terms[at] + 3.0) * f64::EPSILON * mag[at] } else { 0.0 };
+        Total {
+            mid: mid[at].into(),
+            mag: mag[at],
+            rad: rad[at] + own,
+            terms: terms[at] as u32,
+            inexact: is_inexact.into(),
+        }
+        .sum()
     };
     Sums::of(spec, (0..spec.elements()).map(sum).collect())
 }

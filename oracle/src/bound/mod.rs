@@ -16,7 +16,7 @@ mod rounding;
 mod sum;
 mod wide;
 
-pub use arithmetic::{Arithmetic, Width};
+pub use arithmetic::{Arithmetic, Factors, Width, Winograd};
 pub(crate) use ball::Ball;
 pub(crate) use balls::{Balls, Store};
 pub(crate) use buffer::{Buffer, Cell};
@@ -29,5 +29,5 @@ pub(crate) use extreme::Groups;
 pub(crate) use plain::{Blocks, Plain, gathered, vectorized};
 pub(crate) use real::Real;
 pub(crate) use rounding::{Rounding, SLACK};
-pub(crate) use sum::{Extra, Factors, Sum, Sums, product, product_gradients};
+pub(crate) use sum::{Extra, Partials, Sum, Sums, product, product_gradients};
 pub(crate) use wide::Wide;

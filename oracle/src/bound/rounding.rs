@@ -30,6 +30,8 @@ pub(crate) struct Rounding {
     pub function: f64,
     /// Whether an overflow surely gives a non-finite value.
     pub overflow_shows: bool,
+    /// For an arithmetic with shader functions, the absolute error of `sin` and `cos`. Else 0.
+    pub sine: f64,
     ieee_nonfinite: bool,
 }
 
@@ -56,6 +58,11 @@ impl Rounding {
             division: arithmetic.division_error.max(1.0),
             function: arithmetic.function_error.max(1.0),
             overflow_shows: arithmetic.rounds_to_nearest && arithmetic.ieee_nonfinite,
+            sine: match dtype {
+                _ if !arithmetic.shader_functions => 0.0,
+                DType::F16 | DType::BF16 => 1.0 / 128.0,
+                _ => 1.0 / 2048.0,
+            },
             ieee_nonfinite: arithmetic.ieee_nonfinite,
         }
     }

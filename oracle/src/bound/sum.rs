@@ -112,15 +112,15 @@ impl<R: Real> Sums<R> {
 
 /// How far the partial products of some factors can stray, in any order.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Factors {
+pub(crate) struct Partials {
     count: f64,
     largest: f64,
     smallest: f64,
     integers: bool,
 }
 
-impl Factors {
-    pub const NONE: Factors = Factors { count: 0.0, largest: 1.0, smallest: 1.0, integers: true };
+impl Partials {
+    pub const NONE: Partials = Partials { count: 0.0, largest: 1.0, smallest: 1.0, integers: true };
 
     pub fn of<R: Real>(factors: &[Ball<R>]) -> Self {
         factors.iter().fold(Self::NONE, |range, &factor| range.and(factor))
@@ -189,12 +189,12 @@ fn products_of_others<R: Real>(factors: &[Ball<R>]) -> Vec<Ball<R>> {
 
 /// The product of `factors` with its radius.
 pub(crate) fn product<R: Real>(rounding: &Rounding, factors: &[Ball<R>], stores: usize) -> Ball<R> {
-    Factors::of(factors).round(rounding, factors.iter().fold(Ball::ONE, |all, &factor| all * factor), stores)
+    Partials::of(factors).round(rounding, factors.iter().fold(Ball::ONE, |all, &factor| all * factor), stores)
 }
 
 /// The gradient of each factor of a product.
 pub(crate) fn product_gradients<R: Real>(rounding: &Rounding, factors: &[Ball<R>], upstream: Ball<R>) -> Vec<Ball<R>> {
-    let range = Factors::of(factors).and(upstream);
+    let range = Partials::of(factors).and(upstream);
     let gradient =
         |(others, &factor): (Ball<R>, &Ball<R>)| range.round_derivative(rounding, others * upstream, factor, 1);
     products_of_others(factors).into_iter().zip(factors).map(gradient).collect()

@@ -20,6 +20,8 @@ pub struct Case {
     pub nodes: Vec<Node>,
     /// The gradient that arrives at the output. Without it the case is forward only.
     pub upstream: Option<Tensor>,
+    /// The ONNX opset in which a runtime is to get it, where that can state it. It changes no right answer.
+    pub opset: Option<u8>,
 }
 
 /// A named tensor that a case starts from.
@@ -32,19 +34,21 @@ pub struct Input {
     pub tensor: Tensor,
     /// Whether the backward pass must give its gradient.
     pub grad: bool,
+    /// Whether it is fixed before the run, as a model's weights are. It changes no right answer.
+    pub constant: bool,
 }
 
 impl Input {
     /// An input that takes a gradient if `grad` is set.
     pub fn new(name: impl Into<Cow<'static, str>>, tensor: Tensor, grad: bool) -> Self {
-        Self { name: name.into(), tensor, grad }
+        Self { name: name.into(), tensor, grad, constant: false }
     }
 }
 
 impl Case {
     /// A case of these parts. Nothing is checked until [`Case::specs`].
     pub fn new(inputs: Vec<Input>, nodes: Vec<Node>, upstream: Option<Tensor>) -> Self {
-        Self { inputs, nodes, upstream }
+        Self { inputs, nodes, upstream, opset: None }
     }
 
     /// The name of a value.

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use crate::bound::{Choices, Real};
 use crate::ops::lower::{Numbers, calls, lower_call};
+use crate::primitive::Primitive;
 use crate::reference::{Evaluation, Output, Program, evaluate};
 use crate::tensor::require;
 use crate::{Arithmetic, Case, DType, Invalid, MAX_NODES, Spec, Width};
@@ -89,6 +90,12 @@ impl Lowered {
             && case.inputs.iter().all(|input| input.tensor.fits_f64())
     }
 
+    /// Whether some step, with the dtype of its result, passes the test.
+    pub fn has_step(&self, test: fn(&Primitive, DType) -> bool) -> bool {
+        let Program { steps, specs, .. } = &self.program;
+        steps.iter().zip(&specs[self.program.inputs()..]).any(|(step, spec)| test(&step.primitive, spec.dtype))
+    }
+
     /// The elements that one evaluation computes.
     pub fn elements(&self) -> usize {
         self.program.specs.iter().map(Spec::elements).sum()
@@ -130,6 +137,12 @@ impl Case {
     pub fn specs(&self) -> Result<Vec<Spec>, Invalid> {
         let (specs, outcome) = self.specs_so_far();
         outcome.map(|()| specs)
+    }
+
+    /// What one pass over it costs, in products. An element that is computed counts as some dozens.
+    #[doc(hidden)]
+    pub fn work(&self) -> usize {
+        Lowered::new(self, None).map_or(0, |lowered| lowered.program.budget.cost())
     }
 
     /// The specs of the values before the first invalid node.

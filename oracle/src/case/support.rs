@@ -46,6 +46,13 @@ pub struct Support {
     /// The most elements in any tensor.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_elements: Option<usize>,
+    /// The most work in a model-sized case that is drawn for it, in products. With 0, none is drawn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_work: Option<usize>,
+    /// Whether long sums in 16 bits can be judged. A run sets it from the implementation's arithmetic.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub has_wide_sums: bool,
     /// The most nodes in a case.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_nodes: Option<usize>,

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::tensors::Elements;
 use super::{BadFile, CaseFile, Expect, Source, json, kinds, read, read_bytes, write};
 use crate::{Arithmetic, Case, Judge};
 
@@ -51,16 +52,14 @@ impl std::str::FromStr for CaseFile {
 /// The text of the file.
 impl std::fmt::Display for CaseFile {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&write::file(self))
+        f.write_str(&write::file(self, &mut Elements::Short))
     }
 }
 
 /// For `serde_json`, as an object inside another document.
 impl serde::Serialize for CaseFile {
     fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        // A line break in JSON text lies between tokens, so the lines can be joined.
-        let line: Vec<String> = self.to_string().lines().map(|line| line.trim().to_owned()).collect();
-        serde_json::value::RawValue::from_string(line.join(" ")).map_err(serde::ser::Error::custom)?.serialize(out)
+        write::embed(self, &mut Elements::Short, out)
     }
 }
 

@@ -84,9 +84,11 @@ pub(crate) fn graph(object: &Object, source: &mut Source) -> Result<Case, String
             grad.map_or(Ok(false), |grad| bool::from_json(&grad).map_err(|_| "grad must be true or false".into()))
         });
         names.add(&name).map_err(named)?;
-        case.inputs.push(Input::new(name.clone(), tensor, grad.map_err(named)?));
+        let constant = object.optional("constant").map_err(named)?.unwrap_or(false);
+        case.inputs.push(Input { constant, ..Input::new(name.clone(), tensor, grad.map_err(named)?) });
     }
     case.nodes = read_nodes(&nodes, &mut names, false, source)?;
+    case.opset = object.optional("opset")?;
     let last = case.nodes.len().checked_sub(1).ok_or("a case needs at least one node")?;
     for name in object.optional::<Vec<String>>("outputs")?.unwrap_or_default() {
         let position = case.nodes.iter().position(|node| node.name == name);
@@ -117,7 +119,7 @@ pub(crate) fn answer(object: &Object, case: &Case, source: &mut Source) -> Resul
     let mut tensor = |text: &str| -> Result<Tensor, String> {
         let object = Object::parse(text)?;
         // Digits are kept as they come, whatever dtype is claimed for them.
-        let has_digits = object.raw("data").is_some() && tensors::array_path(&object).is_none();
+        let has_digits = object.raw("data").or(object.raw("runs")).is_some() && tensors::array_path(&object).is_none();
         let dtype = if has_digits { None } else { source.dtype(&object)? };
         tensors::read(&object, dtype, &mut budget, source)
     };

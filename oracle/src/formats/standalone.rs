@@ -12,6 +12,7 @@ use crate::{Answer, CaseFile, Class, Expect};
 #[non_exhaustive]
 pub struct TestPlan {
     /// The case, with any that run before it and how often. Its names are identifiers that are no keywords.
+    #[serde(serialize_with = "as_in_a_request")]
     pub case: CaseFile,
     /// Lines of printable ASCII for a comment at the top.
     #[serde(default)]
@@ -28,6 +29,10 @@ pub struct TestPlan {
     /// Whether any NaN or infinity is right where the right value is one.
     #[serde(default)]
     pub any_nonfinite: bool,
+}
+
+fn as_in_a_request<S: serde::Serializer>(file: &CaseFile, out: S) -> Result<S::Ok, S::Error> {
+    super::write::embed(file, &mut super::tensors::Elements::Exact, out)
 }
 
 /// The right values of one tensor.

@@ -1,5 +1,7 @@
 //! Tensors in JSON.
 
+use serde_json::value::RawValue;
+
 use super::json::Object;
 use super::{Source, read_bytes, read_npy};
 use crate::tensor::Budget;
@@ -112,7 +114,17 @@ pub(crate) fn read(
             own.and_then(|own| Tensor::from_le_bytes(dtype, &shape, own))
                 .ok_or_else(|| "the payload ends inside this tensor".into())
         }
-        (_, None, _) => Err("the field \"data\" is missing".into()),
+        (_, None, _) => {
+            let runs: Vec<(usize, &RawValue)> = object.optional("runs")?.ok_or("the field \"data\" is missing")?;
+            let shape = settle(None)?;
+            let count = runs.iter().fold(0, |count: usize, run| count.saturating_add(run.0));
+            if count != elements(&shape) {
+                return Err(format!("shape {shape:?} needs {} values, but runs has {count}", elements(&shape)));
+            }
+            let values = from_digits(&[runs.len()], dtype, || runs.iter().map(|run| run.1.get()))?;
+            let positions = runs.iter().enumerate().flat_map(|(at, run)| std::iter::repeat_n(at, run.0));
+            Ok(values.take(&shape, &positions.collect::<Vec<_>>()))
+        }
         (Source::Message { .. }, Some(data), _) => {
             let shape = settle(None)?;
             let list = data.strip_prefix('[').and_then(|list| list.strip_suffix(']')).ok_or("data must be a list")?;
@@ -208,15 +220,36 @@ pub(crate) fn write(out: &mut Vec<u8>, tensor: &Tensor, elements: &mut Elements)
     if let Elements::Binary(payload) = elements {
         return tensor.write_le_bytes(payload);
     }
+    let short = |out: &mut Vec<u8>, at: usize| match tensor.show(at) {
+        text if !tensor.get(at).is_finite() => push(out, &text),
+        // Many readers take "-0" for the integer 0.
+        text if text == "-0" => out.extend(b"-0.0"),
+        text => out.extend(text.bytes()),
+    };
+    if let Some(runs) = matches!(elements, Elements::Short).then(|| runs(tensor)).flatten() {
+        out.extend(b", \"runs\": ");
+        return push_list(out, runs, |out, run| {
+            out.extend(format!("[{}, ", run.len()).bytes());
+            short(out, run.start);
+            out.push(b']');
+        });
+    }
     out.extend(b", \"data\": ");
     match elements {
         _ if !tensor.dtype().is_float() => push_list(out, tensor.to_integers(), |out, value| push(out, &value)),
-        Elements::Short => push_list(out, 0..tensor.len(), |out, at| match tensor.show(at) {
-            text if !tensor.get(at).is_finite() => push(out, &text),
-            // Many readers take "-0" for the integer 0.
-            text if text == "-0" => out.extend(b"-0.0"),
-            text => out.extend(text.bytes()),
-        }),
+        Elements::Short => push_list(out, 0..tensor.len(), short),
         _ => push_floats(out, &tensor.to_vec()),
     }
+}
+
+/// The stretches of equal elements of a large tensor, if they are much shorter to write than the elements.
+fn runs(tensor: &Tensor) -> Option<Vec<std::ops::Range<usize>>> {
+    const LEAST: usize = 1024;
+    (tensor.len() > LEAST && tensor.fits_f64()).then_some(())?;
+    let (values, mut end) = (tensor.to_vec::<f64>(), 0);
+    let runs = values.chunk_by(|a, b| a.to_bits() == b.to_bits()).map(|run| {
+        end += run.len();
+        end - run.len()..end
+    });
+    Some(runs.collect::<Vec<_>>()).filter(|runs| 4 * runs.len() < tensor.len())
 }

@@ -1,5 +1,6 @@
 //! Writing cases and answers.
 
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::tensors::{self, Elements, push, push_list};
@@ -55,10 +56,21 @@ pub(crate) fn case_fields(out: &mut Vec<u8>, case: &Case, elements: &mut Element
         push(out, &input.name);
         out.extend(b", ");
         tensors::write(out, &input.tensor, elements);
+        out.extend(if input.constant { &b", \"constant\": true"[..] } else { b"" });
         out.extend(if input.grad { &b", \"grad\": true}"[..] } else { b"}" });
     });
     field(out, "nodes", indent);
     nodes(out, &case.nodes, &|value| case.name(value), matches!(elements, Elements::Short), indent);
+    if let Some(opset) = case.opset {
+        field(out, "opset", indent);
+        push(out, &opset);
+    }
+    // A worker is told the dtypes that later ops give, so that it needs no rule for each.
+    if !matches!(elements, Elements::Short) && case.nodes.iter().any(|node| !node.op.family().is_original()) {
+        let specs = case.specs_so_far().0;
+        let dtypes = case.nodes.iter().zip(&specs[case.inputs.len()..]).map(|(node, spec)| (&*node.name, spec.dtype));
+        by_name(out, "dtypes", indent, dtypes, |out, dtype| push(out, &dtype));
+    }
     let name = |position: usize| &*case.nodes[position].name;
     let inner: Vec<&str> = case.more_outputs().filter(|&position| position < case.last_call()).map(name).collect();
     if !inner.is_empty() {
@@ -155,7 +167,8 @@ pub(crate) fn answer(out: &mut Vec<u8>, case: &Case, answer: &Answer, elements: 
     });
 }
 
-pub(super) fn file(file: &CaseFile) -> String {
+/// `elements` are short in a file, and exact for a worker.
+pub(super) fn file(file: &CaseFile, elements: &mut Elements) -> String {
     const FIELD: &str = "\n  ";
     let mut out = format!("{{{FIELD}\"opdiff\": {VERSION},{FIELD}").into_bytes();
     if let Some(note) = &file.note {
@@ -168,23 +181,30 @@ pub(super) fn file(file: &CaseFile) -> String {
         out.extend(b"\"before\": ");
         push_list(&mut out, &file.before, |out, earlier| {
             out.extend(b"\n    {");
-            case_fields(out, earlier, &mut Elements::Short, " ");
+            case_fields(out, earlier, elements, " ");
             out.push(b'}');
         });
         out.extend(format!(",{FIELD}").bytes());
     }
-    case_fields(&mut out, &file.case, &mut Elements::Short, FIELD);
+    case_fields(&mut out, &file.case, elements, FIELD);
     if let Some(expect) = &file.expect {
         out.extend(format!(",{FIELD}\"expect\": ").bytes());
         match expect {
             Expect::Invalid => push(&mut out, "invalid"),
             Expect::Answer(stored) => {
                 out.push(b'{');
-                answer(&mut out, &file.case, stored, &mut Elements::Short);
+                answer(&mut out, &file.case, stored, elements);
                 out.push(b'}');
             }
         }
     }
     out.extend(b"\n}\n");
     String::from_utf8(out).expect("JSON is UTF-8")
+}
+
+/// A file as an object inside another document.
+pub(super) fn embed<S: Serializer>(stored: &CaseFile, elements: &mut Elements, out: S) -> Result<S::Ok, S::Error> {
+    // A line break in JSON text lies between tokens, so the lines can be joined.
+    let line = file(stored, elements).lines().map(str::trim).collect::<Vec<_>>().join(" ");
+    serde_json::value::RawValue::from_string(line).map_err(serde::ser::Error::custom)?.serialize(out)
 }

@@ -131,7 +131,8 @@ impl Einsum {
         let mut product = aligned(args[0], &terms[0], &all)?;
         for (&x, term) in args.iter().zip(&terms).skip(1) {
             // Operands are joined two at a time, by way of a tensor.
-            product = if args.len() > 2 { product.may_round() } else { product } * aligned(x, term, &all)?;
+            product =
+                if args.len() > 2 { product.may_round() } else { product }.factor() * aligned(x, term, &all)?.factor();
         }
         let total = product.fold(Fold::Sum, kept..all.len());
         Ok(vec![total.reshape(&total.shape().into_iter().take(kept).collect::<Shape>())])

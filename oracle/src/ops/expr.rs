@@ -4,7 +4,9 @@ use std::cell::RefCell;
 use std::ops::{Add, Div, Mul, Neg, Range, Sub};
 
 use crate::bound::Extreme;
-use crate::primitive::{Bits, Cast, Concat, Constant, Fold, Function, Gather, Kink, Operator, Permute, Primitive};
+use crate::primitive::{
+    Bits, Cast, Concat, Constant, Fold, Function, Gather, Kink, Leeway, Operator, Permute, Primitive,
+};
 use crate::primitive::{Reduce, Relation, Slice, TargetShape};
 use crate::reference::Program;
 use crate::{DType, Invalid, Shape};
@@ -193,7 +195,17 @@ impl<'a> Expr<'a> {
 
     /// The value, which another order of the same work may round this many more times.
     pub fn rounded(self, times: usize) -> Self {
-        self.apply(Primitive::Rounded(times))
+        self.apply(Primitive::Leeway(Leeway::Roundings(times)))
+    }
+
+    /// The value as a factor of a sum of products, which matrix units may round.
+    pub fn factor(self) -> Self {
+        self.apply(Primitive::Leeway(Leeway::Factor))
+    }
+
+    /// The value as the variance of `count` elements with this mean, which a kernel may take in one pass.
+    pub fn variance_about(self, mean: Self, count: usize) -> Self {
+        self.with(Primitive::Leeway(Leeway::Variance(count)), mean.stop_gradient())
     }
 
     /// Lets a kernel round this value and its gradient to their dtype, although it has wider sums.

@@ -19,7 +19,8 @@ const fn norm<A>(record: Record<A>, least_rank: usize) -> Record<A> {
 fn moments(x: Expr, axes: impl Iterator<Item = usize> + Clone) -> [Expr; 3] {
     let mean = x.mean(axes.clone());
     let centred = x - mean;
-    [mean, centred, (centred * centred).mean(axes)]
+    let count = axes.clone().map(|axis| x.shape()[axis]).product();
+    [mean, centred, (centred * centred).mean(axes).variance_about(mean, count)]
 }
 
 fn inverse_root(variance: Expr, epsilon: f32) -> Expr {

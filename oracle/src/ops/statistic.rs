@@ -32,9 +32,10 @@ pub(super) const VARIANCE: Record<Variance> = Record::<Variance>::formula("varia
     let count: usize = axes.iter().map(|&axis| shape[axis]).product();
     let freedom = count.saturating_sub(shapes::count("correction", attrs.correction, 0)?);
     require!(freedom > 0, "{count} elements have no variance with a correction of {}", attrs.correction);
-    let centred = args[0] - args[0].mean(axes);
+    let mean = args[0].mean(axes);
+    let centred = args[0] - mean;
     let reduce = Reduce { axes: attrs.axes.clone(), keepdims: attrs.keepdims };
-    Ok(vec![(centred * centred).reduce(Fold::Sum, &reduce) / freedom as f64])
+    Ok(vec![((centred * centred).reduce(Fold::Sum, &reduce) / freedom as f64).variance_about(mean, 2 * count)])
 })
 .on(Role::Normalized)
 .summing()

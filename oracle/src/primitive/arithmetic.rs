@@ -160,21 +160,3 @@ impl Definition for Negating {
         step.upstream.map(|upstream| -upstream)
     }
 }
-
-/// What lets a record state an error that the order of its formula does not show.
-pub(crate) struct Rounded(pub usize);
-
-impl Definition for Rounded {
-    fn infer(&self, args: &[&Spec]) -> Result<Spec, Invalid> {
-        shapes::same_float(args).map(|()| args[0].clone())
-    }
-
-    fn forward<R: Real>(&self, cx: &mut Context<R>, args: &[&Balls<R>], out: Spec) -> Result<Balls<R>, Invalid> {
-        let rounding = cx.rounding(out.dtype);
-        Ok(args[0].map(|x| rounding.round(x, self.0 as f64, 0)))
-    }
-
-    fn backward<R: Real>(&self, _: &mut Context<R>, step: &Backward<R>, _: usize) -> Balls<R> {
-        step.upstream.clone()
-    }
-}

@@ -1,7 +1,9 @@
 //! Convolution and its transpose.
 
 use super::conv_layout::Layout;
+use super::conv_transforms::allow_transforms;
 use super::definition::Definition;
+use super::leeway::factor;
 use super::window::{self, Placement, Windows};
 use crate::bound::{Backward, Balls, Context, Extra, Real, Side, Sums, contract};
 use crate::feature::Site;
@@ -169,12 +171,14 @@ impl Definition for Convolution<'_> {
     }
 
     fn forward<R: Real>(&self, cx: &mut Context<R>, args: &[&Balls<R>], out: Spec) -> Result<Balls<R>, Invalid> {
-        let mut sums = contract(&self.layout(args), Side::Result, [args[0], args[1]], &out);
+        let (layout, factors) = (self.layout(args), [&*factor(cx, args[0]), &*factor(cx, args[1])]);
+        let mut sums = contract(&layout, Side::Result, factors, &out);
         if let Some(bias) = args.get(BIAS) {
             channels(&out).enumerate().for_each(|(at, channel)| sums.at(at).add(bias.get(channel)));
         }
         // Padding and the gaps of a stride may be real zeros, which a non-finite weight turns into NaN.
-        Ok(sums.finish(&cx.rounding(out.dtype), PRODUCTS).tainted_if(!args[1].is_finite()))
+        let direct = sums.finish(&cx.rounding(out.dtype), PRODUCTS).tainted_if(!args[1].is_finite());
+        Ok(allow_transforms(cx, &layout, Side::Result, factors, direct))
     }
 
     fn backward<R: Real>(&self, cx: &mut Context<R>, step: &Backward<R>, arg: usize) -> Balls<R> {
@@ -187,7 +191,15 @@ impl Definition for Convolution<'_> {
             return sums.finish(&rounding, Extra::over_axes(step.output.spec.rank()));
         }
         let other = step.args[1 - arg];
-        let sums = contract(&self.layout(step.args), [Side::Left, Side::Right][arg], [step.upstream, other], spec);
-        sums.finish(&rounding, PRODUCTS).tainted_if(!(other.is_finite() && step.upstream.is_finite()))
+        let (layout, side) = (self.layout(step.args), [Side::Left, Side::Right][arg]);
+        let factors = [&*factor(cx, step.upstream), &*factor(cx, other)];
+        let direct = contract(&layout, side, factors, spec).finish(&rounding, PRODUCTS);
+        allow_transforms(
+            cx,
+            &layout,
+            side,
+            factors,
+            direct.tainted_if(!(other.is_finite() && step.upstream.is_finite())),
+        )
     }
 }

@@ -65,9 +65,15 @@ struct Row {
 }
 
 const fn row(value: Formula, slope: Formula) -> Row {
-    let (steps, gain, reach): (fn(&Rounding, f64, f64) -> f64, fn(f64) -> f64, fn(f64) -> f64) =
-        (|rounding, _, _| rounding.function, |_| 0.0, |_| f64::INFINITY);
-    Row { value, slopes: [slope; 2], steps, floor: 0.0, scales: false, gain, reach }
+    Row {
+        value,
+        slopes: [slope; 2],
+        steps: |rounding, _, _| rounding.function,
+        floor: 0.0,
+        scales: false,
+        gain: |_| 0.0,
+        reach: |_| f64::INFINITY,
+    }
 }
 
 fn sigmoid(x: f64) -> f64 {
@@ -132,6 +138,28 @@ impl Function {
                 slopes: [|y, x| x / hypot(y, x) / hypot(y, x), |y, x| -y / hypot(y, x) / hypot(y, x)],
                 ..row(atan2, atan2)
             },
+        }
+    }
+
+    /// What WGSL lets the result `y` be off by, beyond what any library may. Its table has figures for `sin`, `cos`,
+    /// `log` and the inverse tangent, and gives the others the error of a formula in those and in `exp`.
+    fn shader_error(self, rounding: &Rounding, x: f64, second: f64, y: f64) -> f64 {
+        let (sine, ulp) = (rounding.sine, rounding.working);
+        let (log, angle) = (sine.min(8.0 * ulp), (4096.0 * ulp).min(5.0 / 1024.0) * y.abs());
+        match self {
+            _ if sine == 0.0 => 0.0,
+            Function::Sin | Function::Cos | Function::Tan if x.abs() > std::f64::consts::PI => f64::INFINITY,
+            Function::Sin | Function::Cos => sine,
+            Function::Tan => sine * (1.0 + y.abs()) / (libm::cos(x).abs() - sine).max(0.0),
+            Function::Atan | Function::Atan2 => angle,
+            Function::Asin | Function::Acos => angle.max(6.81e-5) + 4.0 * ulp / libm::sqrt((1.0 - x * x).max(ulp)),
+            Function::Log | Function::Log1p | Function::Atanh | Function::Expm1 | Function::Sinh => 2.0 * log,
+            // The root in these two cancels: against a negative `x`, and near 1.
+            Function::Asinh => 2.0 * log + 8.0 * ulp * x.min(0.0).powi(2),
+            Function::Acosh => 2.0 * log + 4.0 * ulp / libm::sqrt((x * x - 1.0).max(ulp)),
+            Function::Pow => log * (second * y).abs(),
+            Function::Tanh => 1e-5,
+            _ => 0.0,
         }
     }
 
@@ -223,7 +251,10 @@ impl Definition for Function {
 
     fn forward<R: Real>(&self, cx: &mut Context<R>, args: &[&Balls<R>], out: Spec) -> Result<Balls<R>, Invalid> {
         let (row, rounding) = (self.row(), cx.rounding(out.dtype));
-        Ok(pairwise(args, out, |_, x, second| row.result(&rounding, x, (args.len() > 1).then_some(second))))
+        Ok(pairwise(args, out, |_, x, second| {
+            let y = row.result(&rounding, x, (args.len() > 1).then_some(second));
+            y.widened(self.shader_error(&rounding, x.mid.hi(), second.mid.hi(), y.mid.hi()))
+        }))
     }
 
     fn backward<R: Real>(&self, cx: &mut Context<R>, step: &Backward<R>, arg: usize) -> Balls<R> {
@@ -236,6 +267,14 @@ impl Definition for Function {
             let steps = (row.steps)(&rounding, x.mid.hi(), second.map_or(0.0, |second| second.mid.hi()));
             let size = y.mid.hi().abs();
             let from_result = (row.gain)(size + y.rad).max((row.gain)((size - y.rad).max(0.0))) * y.rad;
+            // The slope of `sin` is a `cos`, and the other way round.
+            let from_result = from_result
+                + match self {
+                    Function::Sin | Function::Cos | Function::Cosh => self
+                        .shader_error(&rounding, x.mid.hi(), 0.0, size)
+                        .max(rounding.sine.min(16.0 * rounding.working)),
+                    _ => 0.0,
+                };
             let slope = slope.widened(from_result + steps * rounding.working * row.floor + rounding.tiny);
             let slope = rounding.round(slope, steps + rounding.division + 4.0, 2);
             let term = rounding.product(upstream, slope);

@@ -54,7 +54,11 @@ impl Kernel {
                 3.0 * ((a.abs() + 2.0) * t * t * t + (a.abs() + 3.0) * t * t + 1.0 + a.abs())
             }
             Kernel::Cubic(a) => 3.0 * (a.abs() * (((t + 5.0) * t + 8.0) * t + 4.0)).max(2.0 * a.abs() + 6.0),
-            Kernel::Lanczos3 => 2.0 * (rounding.function + rounding.division + 3.0),
+            Kernel::Lanczos3 => {
+                // The two sines are divided by πt and by πt/3. At 0 no code takes them.
+                let from_sines = if t > 0.0 { 4.0 * rounding.sine / (std::f64::consts::PI * t) } else { 0.0 };
+                2.0 * (rounding.function + rounding.division + 3.0) + from_sines / rounding.coordinate
+            }
         }
     }
 

@@ -4,7 +4,9 @@ use super::conv::Convolution;
 use super::definition::{Definition, Sources};
 use super::pool::Pool;
 use super::{AdaptiveAvgPool, AvgPool, Bits, Cast, Concat, Constant, Conv, ConvTranspose, Dequantize, Flip, Fold};
-use super::{Function, Gather, GatherNd, GridSample, Kink, MaxPool, Operator, Order, Pad, Permute, Reduce, Relation};
+use super::{
+    Function, Gather, GatherNd, GridSample, Kink, Leeway, MaxPool, Operator, Order, Pad, Permute, Reduce, Relation,
+};
 use super::{Remainder, Resize, Scan, ScatterElements, ScatterNd, Slice, Softmax, Stairs, TargetShape, Tile};
 use super::{arithmetic, gather, matmul, reduce, scan, scatter, select, softmax, view};
 use crate::bound::{Backward, Balls, Context, Extreme, Real};
@@ -128,8 +130,8 @@ primitives! {
     Tile(attrs: Tile) => view::Tiling(attrs);
     /// Padding.
     Pad(attrs: Pad) => attrs;
-    /// `x`, with the radius of this many more roundings.
-    Rounded(times: usize) => arithmetic::Rounded(*times);
+    /// `x`, with a wider radius.
+    Leeway(leeway: Leeway) => leeway;
     /// `x`, but no gradient goes back through it.
     StopGradient => view::Copying;
 }

@@ -3,6 +3,7 @@
 use ndarray::{ArrayView2, ArrayViewMut2};
 
 use super::definition::Definition;
+use super::leeway::factor;
 use crate::bound::{Backward, Balls, Context, Extra, Products, Real, Side, contract, multiply_into};
 use crate::feature::Site;
 use crate::tensor::{elements, require, shapes, span};
@@ -110,12 +111,13 @@ impl Definition for Multiplying {
     }
 
     fn forward<R: Real>(&self, cx: &mut Context<R>, args: &[&Balls<R>], out: Spec) -> Result<Balls<R>, Invalid> {
-        let sums = contract(&Layout::valid(args), Side::Result, [args[0], args[1]], &out);
+        let sums = contract(&Layout::valid(args), Side::Result, [&factor(cx, args[0]), &factor(cx, args[1])], &out);
         Ok(sums.finish(&cx.rounding(out.dtype), Extra::PRODUCT))
     }
 
     fn backward<R: Real>(&self, cx: &mut Context<R>, step: &Backward<R>, arg: usize) -> Balls<R> {
-        let (side, factors) = ([Side::Left, Side::Right][arg], [step.upstream, step.args[1 - arg]]);
+        let (side, factors) =
+            ([Side::Left, Side::Right][arg], [&*factor(cx, step.upstream), &*factor(cx, step.args[1 - arg])]);
         let sums = contract(&Layout::valid(step.args), side, factors, &step.args[arg].spec);
         // Each matrix product may be stored before the broadcast axes are summed.
         sums.finish(

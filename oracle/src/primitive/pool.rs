@@ -3,7 +3,7 @@
 use super::definition::Definition;
 use super::reduce::average;
 use super::window::{self, Placement, Windows};
-use crate::bound::{Backward, Ball, Balls, Context, Extra, Extreme, Groups, Member, Real, Sums};
+use crate::bound::{Backward, Ball, Balls, Context, Extra, Extreme, Groups, Member, Real, Sum, Sums};
 use crate::feature::Site;
 use crate::feature::keywords::AutoPad;
 use crate::tensor::attrs::attrs;
@@ -83,6 +83,35 @@ struct Boxes {
 }
 
 impl Boxes {
+    /// `direct`, with room for differences of running sums if the arithmetic declares those. Such a sum holds a whole
+    /// image of `summed`, so it rounds at that size, and a NaN in it stays.
+    fn allow_running_sums<R: Real>(&self, cx: &Context<R>, summed: &Balls<R>, direct: Balls<R>) -> Balls<R> {
+        if !cx.arithmetic.running_sums || direct.len() == 0 {
+            return direct;
+        }
+        let (rounding, len) = (cx.rounding(direct.dtype()), summed.len() / self.images);
+        let image = |image: usize| {
+            Sum::of((image * len..(image + 1) * len).map(|at| summed.get(at))).finish(&rounding, Extra::NONE)
+        };
+        let totals: Vec<Ball<R>> = (0..self.images).map(image).collect();
+        let steps: usize =
+            summed.shape()[2..].iter().zip(&direct.shape()[2..]).map(|(from, to)| 2 * from.max(to) + 2).sum();
+        let least_divisor = |(_, windows): &(usize, Vec<Window>)| {
+            windows.iter().map(|window| window.divisor).min().map_or(1.0, f64::from)
+        };
+        // A box is made of the sums at its corners.
+        let corners = f64::from(1 << self.axes.len());
+        let gain = corners * rounding.growth(steps as f64, self.axes.len())
+            / self.axes.iter().map(least_divisor).product::<f64>();
+        let allow = |at: usize| match totals[at / (direct.len() / self.images)] {
+            total if total.is_zero() && total.mag == 0.0 => direct.get(at),
+            total if total.is_finite() => rounding
+                .within_range(direct.get(at).widened(gain * total.reach() + rounding.tiny), corners * total.reach()),
+            _ => direct.get(at).unknown(),
+        };
+        Balls { terms: direct.terms, ..Balls::from_fn(direct.spec.clone(), allow) }
+    }
+
     /// Visits each position in the result with the start of its image, its taps in there, and its divisor.
     #[inline(always)]
     fn each_box(&self, mut visit: impl FnMut(usize, usize, &[usize], usize)) {
@@ -221,7 +250,7 @@ impl Definition for Pool<'_> {
         boxes.each_box(|at, start, taps, divisor| {
             means[at] = average(&rounding, taps.iter().map(|tap| x.get(start + tap)), divisor, boxes.axes.len());
         });
-        Ok(Balls::from_vec(out, means))
+        Ok(boxes.allow_running_sums(cx, x, Balls::from_vec(out, means)))
     }
 
     fn backward<R: Real>(&self, cx: &mut Context<R>, step: &Backward<R>, arg: usize) -> Balls<R> {
@@ -234,6 +263,10 @@ impl Definition for Pool<'_> {
             let share = step.upstream.get(at) / Ball::exact(divisor as f64);
             taps.iter().for_each(|tap| sums.at(start + tap).add(share));
         });
-        sums.finish(&rounding, Extra::averaged(&rounding, boxes.axes.len()))
+        boxes.allow_running_sums(
+            cx,
+            step.upstream,
+            sums.finish(&rounding, Extra::averaged(&rounding, boxes.axes.len())),
+        )
     }
 }

@@ -127,7 +127,18 @@ impl Definition for Reducing<'_> {
                 Balls::from_fn(out, |at| values(at).fold(Ball::exact(f64::from(multiplies)), join))
             }
             Fold::Sum => Balls::from_fn(out, |at| Sum::of(values(at)).finish(rounding, Extra::over_axes(axes))),
-            Fold::Mean => Balls::from_fn(out, |at| average(rounding, values(at), blocks.offsets.len(), axes)),
+            Fold::Mean => {
+                // A running mean, `m += (x − m)/k`, rounds at each element, zero or not, and its differences do too.
+                let count = blocks.offsets.len() as f64;
+                let running =
+                    if count > 1.0 { count + 1.0 + (2.0 + rounding.division) * (1.0 + count.ln()) } else { 0.0 };
+                Balls::from_fn(out, |at| {
+                    let (mean, carried) =
+                        (average(rounding, values(at), blocks.offsets.len(), axes), values(at).map(|value| value.rad));
+                    let by_running = rounding.round(Ball { rad: carried.sum::<f64>() / count, ..mean }, running, 1);
+                    if mean.is_finite() && by_running.rad > mean.rad { by_running } else { mean }
+                })
+            }
             Fold::Prod => Balls::from_fn(out, |at| bound::product(rounding, &values(at).collect::<Vec<_>>(), axes)),
         })
     }

@@ -2,7 +2,7 @@
 
 use super::definition::Definition;
 use super::integer;
-use crate::bound::{Backward, Ball, Balls, Context, Extra, Factors, Real, Rounding, Sum};
+use crate::bound::{Backward, Ball, Balls, Context, Extra, Partials, Real, Rounding, Sum};
 use crate::feature::Site;
 use crate::tensor::attrs::attrs;
 use crate::tensor::shapes;
@@ -49,7 +49,7 @@ pub(super) fn along<R: Real>(balls: &Balls<R>, line: &[usize]) -> Vec<Ball<R>> {
 
 impl Scanning<'_> {
     fn scan<R: Real>(&self, rounding: &Rounding, dtype: DType, values: &[Ball<R>]) -> Vec<Ball<R>> {
-        let (mut sum, mut product, mut factors) = (Sum::default(), Ball::ONE, Factors::NONE);
+        let (mut sum, mut product, mut factors) = (Sum::default(), Ball::ONE, Partials::NONE);
         let mut results = vec![if self.multiplies { Ball::ONE } else { Ball::ZERO }];
         for &value in values {
             results.push(if !dtype.is_float() {
@@ -75,7 +75,7 @@ impl Scanning<'_> {
             later = x[at] * tails[at];
         }
         let sizes = || upstream.iter().filter(|ball| !ball.is_zero()).map(|ball| ball.reach());
-        let range = Factors::of(x)
+        let range = Partials::of(x)
             .and(Ball::<R>::exact(sizes().fold(1.0, f64::max)))
             .and(Ball::<R>::exact(sizes().fold(1.0, f64::min)));
         let finite = x.iter().chain(upstream).all(|ball| ball.is_finite());

@@ -25,7 +25,8 @@ pub(crate) struct Normalizing<'a> {
 fn log_probabilities<R: Real>(rounding: &Rounding, logits: &[Ball<R>]) -> Vec<Ball<R>> {
     // In full precision: the low part of a huge logit alone can overflow exp.
     let top = logits.iter().fold(R::from(f64::NEG_INFINITY), |top, ball| if ball.mid > top { ball.mid } else { top });
-    let tainted = logits.iter().any(|ball| ball.tainted);
+    let tainted = logits.iter().any(|ball| ball.tainted)
+        || (top.hi().is_finite() && top.hi().abs() * std::f64::consts::LOG2_E > rounding.max);
     if !tainted && logits.iter().any(|ball| ball.mid.hi().is_nan()) {
         return vec![rounding.defined(Ball::NAN); logits.len()];
     }
@@ -33,9 +34,10 @@ fn log_probabilities<R: Real>(rounding: &Rounding, logits: &[Ball<R>]) -> Vec<Ba
         return vec![Ball::NAN.unknown(); logits.len()];
     }
     // Subtracting the maximum rounds, and so does the range reduction inside exp, in step with the argument.
+    // Code in base 2 may scale by log2(e) first, which rounds at the size of the logit itself.
     let shifted = |ball: &Ball<R>| {
         let mid = ball.mid - top;
-        Ball::<R>::around(mid, 0.0).widened(ball.rad + 3.0 * rounding.working * mid.hi().abs())
+        Ball::<R>::around(mid, 0.0).widened(ball.rad + rounding.working * (3.0 * mid.hi().abs() + ball.mid.hi().abs()))
     };
     let shifted: Vec<Ball<R>> = logits.iter().map(shifted).collect();
     let total = shifted.iter().fold(R::ZERO, |total, ball| total + ball.mid.exp());

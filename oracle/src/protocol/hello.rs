@@ -25,6 +25,8 @@ const FIELDS: &[&str] = &[
     "max_len",
     "max_elements",
     "max_nodes",
+    "max_work",
+    "onnx",
     "without",
     "also",
     "valid_only",
@@ -40,6 +42,8 @@ pub struct Hello {
     pub framing: Framing,
     /// What was passed over or filled in, such as an op that this version lacks.
     pub remarks: Vec<String>,
+    /// What a worker for an ONNX runtime says of the models that it takes.
+    pub onnx: Option<Value>,
 }
 
 pub(super) fn write_hello(info: &Info) -> Vec<u8> {
@@ -123,7 +127,7 @@ fn parse(mut fields: Map<String, Value>) -> Result<Hello, String> {
     if info.arithmetic.division_error < 0.0 || info.arithmetic.function_error < 0.0 {
         return Err("arithmetic: an error cannot be negative".into());
     }
-    Ok(Hello { info, framing, remarks })
+    Ok(Hello { info, framing, remarks, onnx: fields.remove("onnx") })
 }
 
 fn info(fields: &Map<String, Value>) -> Result<Info, String> {

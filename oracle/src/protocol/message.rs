@@ -33,10 +33,14 @@ fn finish(out: &mut Vec<u8>, framing: Framing, fields: impl FnOnce(&mut Vec<u8>,
     out.extend_from_slice(&payload);
 }
 
-/// Appends the request for `case`.
-pub fn write_request(out: &mut Vec<u8>, case: &Case, framing: Framing) {
+/// Appends the request for `case`, with its `model` if the worker has asked for those.
+pub fn write_request(out: &mut Vec<u8>, case: &Case, model: Option<&serde_json::Value>, framing: Framing) {
     out.extend(b"{\"opdiff\": ");
     push(out, &VERSION);
+    if let Some(model) = model {
+        out.extend(b", \"model\": ");
+        push(out, model);
+    }
     out.extend(b", ");
     finish(out, framing, |out, elements| write::case_fields(out, case, elements, " "));
 }

@@ -28,10 +28,14 @@ struct File {
     hex: Option<String>,
 }
 
-/// Appends the request for a test.
-pub fn write_test_request(out: &mut Vec<u8>, plan: &TestPlan) {
+/// Appends the request for a test. `models` are those of the cases before and of the case, if the worker has asked for them.
+pub fn write_test_request(out: &mut Vec<u8>, plan: &TestPlan, models: &[serde_json::Value]) {
     out.extend(format!("{{\"opdiff\": {VERSION}, \"test\": ").bytes());
     push(out, plan);
+    if !models.is_empty() {
+        out.extend(b", \"models\": ");
+        push(out, models);
+    }
     out.extend(b"}\n");
 }
 

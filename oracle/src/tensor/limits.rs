@@ -67,6 +67,12 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
+    /// All that has been spent, in products.
+    pub fn cost(&self) -> usize {
+        const PER_ELEMENT: usize = 24;
+        self.work.saturating_add(PER_ELEMENT * self.elements)
+    }
+
     pub fn spend(&mut self, shape: &[usize]) -> Result<(), Invalid> {
         if shape.len() > MAX_RANK {
             return Err(Invalid::limit(format!("rank {} is over the limit of {MAX_RANK}", shape.len())));

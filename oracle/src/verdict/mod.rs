@@ -4,6 +4,7 @@ mod compare;
 mod explain;
 mod judge;
 mod outcome;
+mod precision;
 mod received;
 mod second_opinion;
 mod shares;

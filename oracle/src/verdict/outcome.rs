@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::tensor::names::keywords;
 use crate::tensor::text::{number, printable};
-use crate::{DType, Tie};
+use crate::{Arithmetic, DType, Tie};
 
 keywords! {
     /// The kind of a fault.
@@ -88,6 +88,12 @@ pub struct Fault {
     /// For a [`Class::Tie`], the decision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tie: Option<Tie>,
+    /// For a [`Class::Precision`], the weaker arithmetics that explain the answer, the mildest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub explained_by: Vec<Arithmetic>,
+    /// For such a fault, how many leading bits of the largest value are right everywhere.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bits_kept: Option<u8>,
     /// How much was compared.
     #[serde(skip)]
     pub tally: Tally,
@@ -122,7 +128,15 @@ pub struct Mismatch {
 impl Fault {
     /// A fault that no single element shows.
     pub fn new(class: Class, message: impl Into<String>) -> Self {
-        Self { class, message: message.into(), mismatch: None, tie: None, tally: Tally::default() }
+        Self {
+            class,
+            message: message.into(),
+            mismatch: None,
+            tie: None,
+            explained_by: Vec::new(),
+            bits_kept: None,
+            tally: Tally::default(),
+        }
     }
 }
 

@@ -17,14 +17,14 @@ pub(super) fn from_front(indices: &Tensor, x: &Tensor, axis: i64) -> Result<Tens
 pub(super) fn gather_nd(x: &Tensor, tuples: &Tensor, batch_dims: i64) -> Result<Tensor> {
     let batch = |(axis, &len)| along(&steps(len)?, axis, tuples.dim() - 1).map(Some);
     let mut subscripts = x.size()[..batch_dims as usize].iter().enumerate().map(batch).collect::<Result<Vec<_>>>()?;
-    subscripts.extend(native::subscripts(&tuples.f_to_kind(Kind::Int64)?)?);
+    subscripts.extend(native::basic::subscripts(&tuples.f_to_kind(Kind::Int64)?)?);
     Ok(x.f_index(&subscripts)?)
 }
 
 /// A scatter into the flattened data, at the positions that the tuples would gather.
 pub(super) fn scatter_nd(x: &Tensor, tuples: &Tensor, updates: &Tensor, reduction: Reduction) -> Result<Tensor> {
     let positions = gather_nd(&steps(x.numel() as i64)?.f_reshape(x.size())?, tuples, 0)?.f_flatten(0, -1)?;
-    let flat = native::scatter(&x.f_flatten(0, -1)?, 0, &positions, &updates.f_flatten(0, -1)?, reduction)?;
+    let flat = native::basic::scatter(&x.f_flatten(0, -1)?, 0, &positions, &updates.f_flatten(0, -1)?, reduction)?;
     Ok(flat.f_reshape(x.size())?)
 }
 

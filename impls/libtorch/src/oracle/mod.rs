@@ -6,11 +6,15 @@ mod resize;
 mod sample;
 mod window;
 
+use std::sync::LazyLock;
+
 use opdiff_oracle::{Answer, Arithmetic, Backend, Case, DType, Failure, Info, Op, Support, Width};
 use tch::{Kind, Tensor};
 
 use crate::error::Result;
 use crate::{convert, graph, native};
+
+static SUPPORT: LazyLock<Support> = LazyLock::new(Support::everything);
 
 /// libtorch's f64 values and gradients, for [`Judge::use_values`](opdiff_oracle::Judge::use_values).
 ///
@@ -29,14 +33,15 @@ impl Default for LibtorchOracle {
 
 impl Backend for LibtorchOracle {
     fn info(&self) -> Info {
-        Info::new("libtorch-oracle", crate::VERSION, Support::everything())
+        Info::new("libtorch-oracle", crate::VERSION, SUPPORT.clone())
             .with_arithmetic(Arithmetic::ieee(Width::F64, Width::F64))
     }
 
     fn run(&mut self, case: &Case) -> std::result::Result<Answer, Failure> {
         // The code below trusts the attributes. It takes no length or value from this check.
         case.specs().map_err(|_| Failure::unsupported("an invalid case"))?;
-        graph::run(case, widened, apply).map_err(|stop| match stop.0 {
+        SUPPORT.check(case).map_err(Failure::Unsupported)?;
+        graph::run(case, widened, |op, args| Ok(vec![apply(op, args)?])).map_err(|stop| match stop.0 {
             Failure::Error(message) => Failure::Unsupported(message),
             other => other,
         })
@@ -52,9 +57,9 @@ fn apply(op: &Op, args: &[&Tensor]) -> Result<Tensor> {
     match op {
         Op::Resize(attrs) => resize::resize(attrs, x),
         Op::IndexSelect(attrs) | Op::GatherElements(attrs) => {
-            native::apply(op, &[x, &index::from_front(args[1], x, attrs.axis)?])
+            natively(op, &[x, &index::from_front(args[1], x, attrs.axis)?])
         }
-        Op::ScatterElements(attrs) => native::apply(op, &[x, &index::from_front(args[1], x, attrs.axis)?, args[2]]),
+        Op::ScatterElements(attrs) => natively(op, &[x, &index::from_front(args[1], x, attrs.axis)?, args[2]]),
         Op::GatherNd(attrs) => index::gather_nd(x, args[1], attrs.batch_dims),
         Op::ScatterNd(attrs) => index::scatter_nd(x, args[1], args[2], attrs.reduction),
         Op::Dequantize(attrs) => index::dequantize(attrs, args),
@@ -70,8 +75,12 @@ fn apply(op: &Op, args: &[&Tensor]) -> Result<Tensor> {
         Op::Cumprod(attrs) => reduce::scan(attrs, x, 1.0, |x| x.f_cumprod(-1, None)),
         Op::GridSample(attrs) => sample::grid_sample(attrs, x, args[1]),
         Op::Pad(attrs) => sample::pad(attrs, x),
-        _ => native::apply(op, args),
+        _ => natively(op, args),
     }
+}
+
+fn natively(op: &Op, args: &[&Tensor]) -> Result<Tensor> {
+    Ok(native::apply(op, args)?.swap_remove(0))
 }
 
 /// `0..len`, as indices.

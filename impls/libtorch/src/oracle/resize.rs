@@ -131,7 +131,7 @@ fn sampled(mode: SampleMode, axis: &Axis, coordinates: &[f64], rows: &Tensor) ->
     let mut sampling = GridSample::default();
     (sampling.mode, sampling.padding_mode, sampling.align_corners) = (mode, PaddingMode::Border, true);
     let grid = Tensor::f_from_slice(&grid)?.f_reshape([count, 1, 1, 2])?;
-    native::grid_sample(&sampling, &windows.f_permute([0, 3, 1, 2])?, &grid)
+    native::basic::grid_sample(&sampling, &windows.f_permute([0, 3, 1, 2])?, &grid)
 }
 
 /// Through the antialiasing kernels, along the width of images that are one row high.

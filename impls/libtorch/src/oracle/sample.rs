@@ -12,11 +12,11 @@ pub(super) fn grid_sample(attrs: &GridSample, x: &Tensor, grid: &Tensor) -> Resu
         return Err(unsupported("a grid point that f64 cannot place on one side of a rounding decision"));
     }
     if x.dim() > 3 {
-        return native::grid_sample(attrs, x, grid);
+        return native::basic::grid_sample(attrs, x, grid);
     }
     // One row, read at its centre.
     let grid = grid.f_pad([0, 1], "constant", 0.0)?.f_unsqueeze(1)?;
-    Ok(native::grid_sample(attrs, &x.f_unsqueeze(2)?, &grid)?.f_squeeze_dim(2)?)
+    Ok(native::basic::grid_sample(attrs, &x.f_unsqueeze(2)?, &grid)?.f_squeeze_dim(2)?)
 }
 
 /// Whether a coordinate is rounded on its way to the middle between two elements, or nearly there.

@@ -2,13 +2,17 @@
 
 mod broadcast;
 mod conv;
+mod functions;
 mod index;
+mod layers;
+mod levels;
 mod matmul;
 mod pool;
 mod reduce;
 mod resize;
 mod sample;
 mod select;
+mod sizes;
 mod view;
 
 use opdiff_oracle::Op;
@@ -29,6 +33,10 @@ pub fn all() -> Vec<Planted> {
         matmul::faults(),
         sample::faults(),
         select::faults(),
+        functions::faults(),
+        layers::faults(),
+        levels::faults(),
+        sizes::faults(),
     ]
     .concat()
 }

@@ -22,14 +22,14 @@ pub fn faults() -> Vec<Planted> {
             "avg-pool-counts-pads",
             "padding always counts in the divisor",
             Before(|call| {
-                call.set_int("count_include_pad", 1);
+                call.set("count_include_pad", 1);
             }),
         ),
         Forward.of(
             "max_pool",
             "max-pool-ceil-ignored",
             "ceil_mode has no effect",
-            Before(|call| call.set_int("ceil_mode", 0)),
+            Before(|call| call.set("ceil_mode", 0)),
         ),
         Forward.of(
             "max_pool",

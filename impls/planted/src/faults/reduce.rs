@@ -65,7 +65,7 @@ pub fn faults() -> Vec<Planted> {
             "cumsum-backward-direction",
             "the backward pass of a reversed sum is reversed too",
             Before(|call| {
-                call.set_int("reverse", 0);
+                call.set("reverse", 0);
             }),
         ),
         Both.of(
@@ -74,7 +74,7 @@ pub fn faults() -> Vec<Planted> {
             "exclusive has no effect on a reversed scan",
             Before(|call| {
                 if call.int("reverse") == 1 {
-                    call.set_int("exclusive", 0);
+                    call.set("exclusive", 0);
                 }
             }),
         ),
@@ -96,7 +96,7 @@ pub fn faults() -> Vec<Planted> {
             "log-softmax-backward-axis",
             "the backward pass sums along the last axis",
             Before(|call| {
-                call.set_int("axis", -1);
+                call.set("axis", -1);
             }),
         ),
     ]

@@ -48,7 +48,7 @@ pub fn faults() -> Vec<Planted> {
             "remainder-sign",
             "the result always has the sign of the dividend",
             Before(|call| {
-                call.set_int("fmod", 1);
+                call.set("fmod", 1);
             }),
         ),
     ]

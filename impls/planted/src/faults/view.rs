@@ -59,7 +59,7 @@ pub fn faults() -> Vec<Planted> {
             "the backward pass flips only the first listed axis",
             Before(|call| {
                 let axes = call.ints("axes");
-                call.set_ints("axes", &axes[..axes.len().min(1)]);
+                call.set("axes", &axes[..axes.len().min(1)]);
             }),
         ),
         Forward.of(

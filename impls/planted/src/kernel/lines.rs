@@ -1,10 +1,12 @@
 //! Ops that run along one axis: scans and softmax.
 
+use std::f64::consts::{LN_2, LOG2_E};
+
 use opdiff_oracle::Op;
 
-use super::Kernel;
 use super::numbers::Numbers;
-use crate::tensors::elements;
+use super::{Kernel, Trick};
+use crate::tensors::{elements, stretched};
 
 impl Kernel<'_> {
     /// Calls `work` with each line of the operand, and backward also those of the output and of upstream.
@@ -47,16 +49,39 @@ impl Kernel<'_> {
         }
     }
 
+    /// `m += (x − m)/k`.
+    pub(super) fn running_mean(&self) -> Vec<f64> {
+        let (call, numbers, mut kept) = (self.call, self.numbers, self.call.shape(0).to_vec());
+        call.reduced_axes().into_iter().for_each(|axis| kept[axis] = 1);
+        let (mut means, mut counts) = (vec![0.0; call.output.len()], vec![0.0; call.output.len()]);
+        for (at, x) in stretched(&kept, call.shape(0)).into_iter().zip(call.args[0].to_vec::<f64>()) {
+            counts[at] += 1.0;
+            means[at] = numbers.add(means[at], numbers.div(numbers.add(x, -means[at]), counts[at]));
+        }
+        means
+    }
+
     pub(super) fn softmax(&self) -> Vec<f64> {
         let (numbers, log) = (self.numbers, matches!(self.call.op, Op::LogSoftmax(_)));
         let exp = |value: f64| numbers.round(value.exp());
         self.by_line(false, |[x, y, upstream]| {
             if self.call.wanted.is_none() {
                 let top = x.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-                let shifted: Vec<f64> = x.iter().map(|&logit| numbers.add(logit, -top)).collect();
-                let total = numbers.sum(&shifted.iter().map(|&logit| exp(logit)).collect::<Vec<_>>());
+                let scaled = |logit: f64| numbers.mul(logit, numbers.round(LOG2_E));
+                let is_base_2 = self.style.trick == Trick::Base2Softmax;
+                let shift = |logit: f64| {
+                    if is_base_2 { numbers.add(scaled(logit), -scaled(top)) } else { numbers.add(logit, -top) }
+                };
+                let exp = |shifted: f64| if is_base_2 { numbers.round(shifted.exp2()) } else { exp(shifted) };
+                let natural =
+                    |shifted: f64| if is_base_2 { numbers.mul(shifted, numbers.round(LN_2)) } else { shifted };
+                let shifted: Vec<f64> = x.iter().map(|&logit| shift(logit)).collect();
+                let total = match self.style.trick {
+                    Trick::OnlineSoftmax => online_total(numbers, &x),
+                    _ => numbers.sum(&shifted.iter().map(|&logit| exp(logit)).collect::<Vec<_>>()),
+                };
                 let result = |logit| match log {
-                    true => numbers.add(logit, -numbers.round(total.ln())),
+                    true => numbers.add(natural(logit), -numbers.round(total.ln())),
                     false => numbers.div(exp(logit), total),
                 };
                 return shifted.into_iter().map(result).collect();
@@ -70,4 +95,15 @@ impl Kernel<'_> {
             pairs.into_iter().map(gradient).collect()
         })
     }
+}
+
+/// The sum of `exp(x − max)` in one pass, in which the sum so far is scaled down whenever the maximum grows.
+fn online_total(numbers: Numbers, logits: &[f64]) -> f64 {
+    let step = |(top, total): (f64, f64), &logit: &f64| {
+        let new = top.max(logit);
+        let share =
+            |value: f64| if value == f64::NEG_INFINITY { 0.0 } else { numbers.round(numbers.add(value, -new).exp()) };
+        (new, numbers.add(if new == top { total } else { numbers.mul(total, share(top)) }, share(logit)))
+    };
+    logits.iter().fold((f64::NEG_INFINITY, 0.0), step).1
 }

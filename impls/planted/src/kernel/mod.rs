@@ -9,12 +9,13 @@ mod numbers;
 mod products;
 mod resize;
 mod taps;
+mod transforms;
 mod windows;
 
-use opdiff_oracle::{Arithmetic, Op, Tensor, Width};
+use opdiff_oracle::{Arithmetic, Factors, Op, Tensor, Width, Winograd};
 
 pub use self::groups::Group;
-use self::numbers::Numbers;
+pub use self::numbers::Numbers;
 pub use self::taps::{Axis, Row};
 pub use self::windows::Windows;
 use crate::call::{Call, Outcome};
@@ -45,6 +46,27 @@ pub enum Passes {
     Paired,
 }
 
+/// Another algorithm for some ops.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Trick {
+    None,
+    Welford,
+    OnlineSoftmax,
+    Base2Softmax,
+    BlockedAttention,
+    EstimatedRsqrt,
+    SigmoidTanh,
+    RunningMean,
+    OnePassVariance,
+    RunningSums,
+    Tf32,
+    /// The sum of products is rounded to the tensor's dtype after each 32 terms.
+    NarrowAccumulator,
+    /// With tiles of this side.
+    Winograd(usize),
+    Fft,
+}
+
 /// The choices that a right kernel is free to make.
 #[derive(Clone, Copy, Debug)]
 pub struct Style {
@@ -58,6 +80,7 @@ pub struct Style {
     pub reciprocals: bool,
     /// Rounds toward zero, and flushes subnormals.
     pub truncates: bool,
+    pub trick: Trick,
 }
 
 impl Style {
@@ -72,13 +95,29 @@ impl Style {
         lerp: false,
         reciprocals: false,
         truncates: false,
+        trick: Trick::None,
     };
 
     pub fn arithmetic(self) -> Arithmetic {
         let mut arithmetic = Arithmetic::ieee(self.sums, self.coordinates);
         arithmetic.rounds_to_nearest = !self.truncates;
         arithmetic.flushes_subnormals = self.truncates;
+        match self.trick {
+            Trick::OnePassVariance => arithmetic.one_pass_variance = true,
+            Trick::RunningSums => arithmetic.running_sums = true,
+            Trick::Tf32 => arithmetic.factors = Factors::Tf32,
+            Trick::NarrowAccumulator => arithmetic.sums = Width::Tensor,
+            Trick::Winograd(2) => arithmetic.winograd = Winograd::Two,
+            Trick::Winograd(_) => arithmetic.winograd = Winograd::Four,
+            Trick::Fft => arithmetic.fft = true,
+            _ => {}
+        }
         arithmetic
+    }
+
+    /// The style that a kernel claims which keeps its trick to itself.
+    pub fn as_claimed(self) -> Self {
+        Self { trick: Trick::None, ..self }
     }
 }
 
@@ -107,7 +146,9 @@ impl<'a> Kernel<'a> {
             Op::Resize(attrs) => return Ok(self.resize(attrs)),
             Op::Add(_) | Op::Sub(_) | Op::Mul(_) | Op::Div(_) => self.binary(),
             Op::Matmul(_) => self.matmul(),
+            _ if let Some(values) = self.transformed() => values,
             Op::Conv(_) | Op::ConvTranspose(_) => self.convolution(),
+            Op::Mean(_) if self.style.trick == Trick::RunningMean && call.wanted.is_none() => self.running_mean(),
             Op::Sum(_) | Op::Mean(_) | Op::Prod(_) | Op::Max(_) | Op::Min(_) => self.reduction(),
             Op::MaxPool(_) | Op::AvgPool(_) | Op::AdaptiveAvgPool(_) => self.pooling(),
             Op::Maximum(_) | Op::Minimum(_) => self.extremum(),

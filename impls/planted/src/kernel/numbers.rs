@@ -2,12 +2,13 @@
 
 use opdiff_oracle::{DType, Width};
 
-use super::{Order, Style};
+use super::{Order, Style, Trick};
 
 #[derive(Clone, Copy)]
 pub struct Numbers {
     style: Style,
     dtype: DType,
+    tensor: DType,
 }
 
 impl Numbers {
@@ -18,7 +19,7 @@ impl Numbers {
             Width::F32 if tensor != DType::F64 => DType::F32,
             _ => tensor,
         };
-        Self { style, dtype }
+        Self { style, dtype, tensor }
     }
 
     pub fn round(self, value: f64) -> f64 {
@@ -92,6 +93,13 @@ impl Numbers {
     /// The sum of the products of the pairs.
     pub fn dot(self, pairs: &[(f64, f64)]) -> f64 {
         match self.style.order {
+            _ if self.style.trick == Trick::Tf32 && self.tensor == DType::F32 => {
+                let cut = |value: f64| f64::from(f32::from_bits((value as f32).to_bits() & !0x1fff));
+                pairs.iter().fold(0.0, |sum, &(a, b)| self.add(sum, cut(a) * cut(b)))
+            }
+            _ if self.style.trick == Trick::NarrowAccumulator => pairs.chunks(32).fold(0.0, |sum, block| {
+                self.tensor.round(block.iter().fold(sum, |sum, &(a, b)| self.add(sum, self.mul(a, b))))
+            }),
             _ if self.style.fused => pairs.iter().fold(0.0, |sum, &(a, b)| self.round(a.mul_add(b, sum))),
             Order::Forward => pairs.iter().fold(0.0, |sum, &(a, b)| self.add(sum, self.mul(a, b))),
             _ => self.sum(&pairs.iter().map(|&(a, b)| self.mul(a, b)).collect::<Vec<_>>()),

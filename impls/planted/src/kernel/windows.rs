@@ -29,6 +29,13 @@ pub struct Window {
 impl Kernel<'_> {
     /// Each window of `kernel` over an image of shape `lens`, on which `counts` of them lie.
     pub(super) fn windows(&self, lens: &[usize], counts: &[usize], kernel: &[usize]) -> Vec<Window> {
+        let axes = self.placed(lens, counts, kernel);
+        let counts: Shape = axes.iter().map(|axis| axis.count).collect();
+        (0..elements(&counts)).map(|at| window(&axes, &unravel(at, &counts))).collect()
+    }
+
+    /// The same along each axis.
+    pub(super) fn placed(&self, lens: &[usize], counts: &[usize], kernel: &[usize]) -> Vec<Windows> {
         let call = self.call;
         let listed = |name: &str, at: usize, default: usize| call.ints(name).get(at).map_or(default, |&n| n as usize);
         let upper = call.is("auto_pad", "same_upper");
@@ -51,8 +58,7 @@ impl Kernel<'_> {
                 change(call, &mut axes);
             }
         }
-        let counts: Shape = axes.iter().map(|axis| axis.count).collect();
-        (0..elements(&counts)).map(|at| window(&axes, &unravel(at, &counts))).collect()
+        axes
     }
 }
 

@@ -11,7 +11,7 @@ from ..case import Answer, Case
 class Script:
     """Source code that runs one case with the framework alone. It may use `np`, `Path`, `inf` and `nan`.
 
-    `forward` leaves the output in a variable that is named after the last node, and `backward` the gradient of each
+    `forward` leaves each output in a variable that is named after its result, and `backward` the gradient of each
     checked input `x` in `grad_x`. `files` go beside the code.
     """
 

@@ -9,8 +9,8 @@ import onnx
 from onnx.reference import ReferenceEvaluator
 
 from ..case import Answer, Case, Unsupported
-from . import Script, onnx_graph
-from .onnx_graph import Graph
+from ..onnx import answer, model_of
+from . import Script, onnx_script
 
 
 class OnnxReference:
@@ -22,26 +22,27 @@ class OnnxReference:
         warnings.simplefilter("ignore", RuntimeWarning)  # NumPy's, on each NaN
 
     def hello(self) -> dict[str, Any]:
-        ops = {**onnx_graph.support(onnx.defs.onnx_opset_version()), "pad": onnx_graph.SINGLE_REFLECTION}
         # Here it clamps the point, where opdiff, ONNX Runtime and PyTorch clamp each tap. The text allows both.
-        ops["grid_sample"] = {"any_of": [{"mode": ["linear", "nearest"]}, {"padding_mode": ["zeros", "reflection"]}]}
+        sampling = {"any_of": [{"mode": ["linear", "nearest"]}, {"padding_mode": ["zeros", "reflection"]}]}
         return {
             "version": onnx.__version__,
             "dtypes": ["f32", "f64", "f16"],
-            "integer_dtypes": ["i64", "i32", "i8", "u8", "bool"],
-            "ops": ops,
+            "integer_dtypes": ["i64", "i32", "i16", "i8", "u64", "u32", "u16", "u8", "bool"],
+            "onnx": {"opset": onnx.defs.onnx_opset_version()},
+            "ops": {"grid_sample": sampling},
+            "max_work": 0,  # Several of its ops are loops in Python.
         }
 
     def run(self, case: Case) -> Answer:
-        graph = Graph.of(case)
+        model = model_of(case)
         try:
-            outputs: Any = ReferenceEvaluator(graph.model()).run(None, graph.feeds)
+            outputs: Any = ReferenceEvaluator(model.bytes).run(None, model.feeds)
         except Exception as error:
             if isinstance(error, NotImplementedError) or str(error).startswith("Reflect padding"):
                 raise Unsupported(str(error)) from error
             raise
-        return Answer(np.asarray(outputs[0]))
+        return answer(case, [np.asarray(output) for output in outputs])
 
     def script(self, case: Case, checks: Sequence[Mapping[str, Any]], stem: str) -> Script:
         imports = ["from onnx.reference import ReferenceEvaluator"]
-        return Graph.of(case, keep_names=True).script(checks, stem, imports, ["session = ReferenceEvaluator(model)"])
+        return onnx_script.script(case, checks, stem, imports, ["session = ReferenceEvaluator(model)"])

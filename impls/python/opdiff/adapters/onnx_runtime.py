@@ -5,15 +5,19 @@ from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import onnx
 import onnxruntime
 from onnxruntime.capi import _pybind_state as runtime
 
-from ..case import Answer, Case, Unsupported
-from . import Script, onnx_graph
-from .onnx_graph import Graph
+from ..case import Answer, Case, Model, Unsupported
+from ..onnx import answer, model_of
+from . import Script, onnx_script
 
 _SESSIONS_KEPT = 512
-_FLOATS = {"f32": "tensor(float)", "f64": "tensor(double)", "f16": "tensor(float16)"}
+_USUAL_OPSET = 22
+_FLOATS = {"f32": "float", "f64": "double", "f16": "float16"}
+_INTEGERS = {f"{sign[0]}{bits}": f"{sign}{bits}" for sign in ("int", "uint") for bits in (64, 32, 16, 8)}
+_INTEGERS["bool"] = "bool"
 
 # The messages with which it turns down, on purpose, something that the standard allows.
 _REFUSAL = re.compile(
@@ -46,7 +50,7 @@ _LIMITS: dict[str, dict[str, Any]] = {
         ("scatter_elements", "scatter_nd"), {"any_of": [{"reduction": ["none"]}, {"dtypes": ["f32", "f64"]}]}
     ),
     "conv": {"any_of": [{"auto_pad": ["notset", "valid"]}, {"without": ["dilated"]}]},
-    "pad": onnx_graph.SINGLE_REFLECTION,
+    "dequantize": {"dtypes": ["f32", "f16"]},
     "grid_sample": {"any_of": [{"ranks": [4]}, {"ranks": [5], "mode": ["linear", "nearest"]}]},
 }
 
@@ -61,60 +65,55 @@ class OnnxRuntime:
             raise Unsupported(f"onnxruntime has no device {device!r}; it has {', '.join(providers)}")
         self._provider = named[0]
         self._options = {fixed: _options(fixed) for fixed in (False, True)}
-        self._sessions: OrderedDict[tuple[Any, ...], Any] = OrderedDict()
+        self._sessions: OrderedDict[bytes, Any] = OrderedDict()
 
     def hello(self) -> dict[str, Any]:
         kernels = [kernel for kernel in runtime.get_all_opkernel_def() if not kernel.domain]
-        ops = onnx_graph.support(max(kernel.version_range[0] for kernel in kernels))
-        for op, limits in ops.items():
-            limits.update(_LIMITS.get(op, {}))
-            limits.setdefault("dtypes", _dtypes(kernels, onnx_graph.OPS[op][0]))
+        opset = max(kernel.version_range[0] for kernel in kernels)
         return {
             "version": onnxruntime.__version__,
             "device": self._provider,
             "dtypes": list(_FLOATS),
-            "integer_dtypes": ["i64", "i32", "i8", "u8", "bool"],
-            "ops": ops,
+            "integer_dtypes": list(_INTEGERS),
+            "onnx": {"opset": opset, "dtypes": _dtypes(kernels)},
+            "ops": _LIMITS,
         }
 
     def run(self, case: Case) -> Answer:
-        graph = Graph.of(case)
+        model = model_of(case)
         try:
-            session = self._load(graph) if graph.fixed else self._reuse(graph)
-            return Answer(session.run([graph.steps[-1].output], graph.feeds, None)[0])
+            session = self._load(model) if model.fixed else self._reuse(model)
+            return answer(case, session.run([case.nodes[-1].name, *case.outputs], model.feeds, None))
         except Exception as error:
             if refusal := _REFUSAL.search(str(error)):
                 raise Unsupported(refusal.string) from error
             raise
 
     def script(self, case: Case, checks: Sequence[Mapping[str, Any]], stem: str) -> Script:
-        graph = Graph.of(case, keep_names=True)
         load = [
             "options = onnxruntime.SessionOptions()",
             "options.intra_op_num_threads = 1",
-            f"options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.{_level(graph.fixed)}",
+            f"options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.{_level(model_of(case).fixed)}",
             f"session = onnxruntime.InferenceSession(model, options, providers=[{self._provider!r}])",
         ]
-        return graph.script(checks, stem, ["import onnxruntime"], load)
+        return onnx_script.script(case, checks, stem, ["import onnxruntime"], load)
 
-    def _load(self, graph: Graph) -> Any:
+    def _load(self, model: Model) -> Any:
         # The class inside `onnxruntime.InferenceSession`. That wrapper doubles the time to load a small model,
         # and hides a provider's failure by trying again on the CPU.
         is_path, has_options = False, False
-        model = graph.model().SerializeToString()
-        session = runtime.InferenceSession(self._options[graph.fixed], model, is_path, has_options)
+        session = runtime.InferenceSession(self._options[model.fixed], model.bytes, is_path, has_options)
         session.initialize_session([self._provider], [{}], set())
         return session
 
-    def _reuse(self, graph: Graph) -> Any:
-        key = graph.key()
-        if key in self._sessions:
-            self._sessions.move_to_end(key)
+    def _reuse(self, model: Model) -> Any:
+        if model.bytes in self._sessions:
+            self._sessions.move_to_end(model.bytes)
         else:
-            self._sessions[key] = self._load(graph)
+            self._sessions[model.bytes] = self._load(model)
             if len(self._sessions) > _SESSIONS_KEPT:
                 self._sessions.popitem(last=False)
-        return self._sessions[key]
+        return self._sessions[model.bytes]
 
 
 def _level(fixed: bool) -> str:
@@ -132,11 +131,20 @@ def _options(fixed: bool) -> Any:
     return options
 
 
-def _dtypes(kernels: list[Any], op: str) -> list[str]:
-    """The dtypes that the runtime's own table of kernels lists for the data of `op`."""
-    current = (k for k in kernels if k.op_name == op and k.version_range[1] >= onnx_graph.OPSET)
-    listed = {name for k in current for name in k.type_constraints.get("T") or k.type_constraints.get("T1", ())}
-    if _FLOATS["f32"] in listed:
-        listed.add(_FLOATS["f16"])  # It casts to f32 and back where it has no kernel.
-    names = {**_FLOATS, "i64": "tensor(int64)", "i32": "tensor(int32)", "i8": "tensor(int8)", "u8": "tensor(uint8)"}
-    return [dtype for dtype, name in {**names, "bool": "tensor(bool)"}.items() if name in listed]
+def _dtypes(kernels: list[Any]) -> dict[str, list[str]]:
+    """For each ONNX op, the dtypes that the runtime's own table of kernels lists for its data."""
+    listed: dict[str, set[str]] = {schema.name: set() for schema in onnx.defs.get_all_schemas() if not schema.domain}
+    for kernel in kernels:
+        if kernel.version_range[1] >= _USUAL_OPSET and kernel.op_name in listed:
+            constraints = kernel.type_constraints
+            data = ("T2", "T") if kernel.op_name == "DequantizeLinear" else ("T", "T1")
+            listed[kernel.op_name].update(next((constraints[name] for name in data if name in constraints), ()))
+    for op, names in listed.items():
+        # It runs an op with no kernel as the function that ONNX defines it by, and f16 by way of f32.
+        schema = onnx.defs.get_schema(op)
+        if not names and (schema.has_function or schema.has_context_dependent_function):
+            names.add("tensor(float)")
+        if "tensor(float)" in names:
+            names.add("tensor(float16)")
+    dtypes = {**_FLOATS, **_INTEGERS}.items()
+    return {op: [dtype for dtype, name in dtypes if f"tensor({name})" in names] for op, names in listed.items()}

@@ -70,13 +70,13 @@ def _floats(values: list[Any]) -> list[float]:
 
 def _checked(plan: Mapping[str, Any], script: Script, output: str) -> list[str]:
     lines = list(script.forward)
-    for check in plan["checks"]:
-        name = output if check["gradient_of"] is None else f"grad_{check['gradient_of']}"
-        bound = _floats(check["bound"])
-        tolerance = bound[0] if len(bound) == 1 else bound
-        lines.append(f'assert_close("{name}", {name}, {check["shape"]!r}, {_floats(check["data"])!r}, {tolerance!r})')
-        if name == output and script.backward:
-            lines += ["", *script.backward]
+    for is_gradient in (False, True):
+        lines += ["", *script.backward] if is_gradient and script.backward else []
+        for check in (check for check in plan["checks"] if bool(check["gradient_of"]) == is_gradient):
+            name = f"grad_{check['gradient_of']}" if is_gradient else check.get("output") or output
+            bound = _floats(check["bound"])
+            expected = f"{check['shape']!r}, {_floats(check['data'])!r}, {bound[0] if len(bound) == 1 else bound!r}"
+            lines.append(f'assert_close("{name}", {name}, {expected})')
     if plan["totals"]:
         lines.append("# Equal extremes may divide a gradient in any way, but its sum is fixed.")
     for total in plan["totals"]:

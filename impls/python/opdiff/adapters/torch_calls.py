@@ -1,74 +1,11 @@
-"""Each op as one PyTorch expression.
+"""PyTorch's rows for the ops that move, sample, pool, reduce and multiply."""
 
-Variables are named by position and attributes are written with `repr`, so no text of a case becomes code.
-"""
-
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..case import Node, Unsupported
-
-DTYPES = {
-    "f16": "float16",
-    "bf16": "bfloat16",
-    "f32": "float32",
-    "f64": "float64",
-    "i8": "int8",
-    "u8": "uint8",
-    "i32": "int32",
-    "i64": "int64",
-    "bool": "bool",
-}
-
-
-@dataclass
-class Call:
-    """A node with the variables and shapes of its operands. Indexing it gives an attribute."""
-
-    node: Node
-    args: list[str]
-    shapes: list[tuple[int, ...]]
-
-    @classmethod
-    def of(cls, node: Node, names: Mapping[str, str], scope: Mapping[str, Any]) -> "Call":
-        """Looks the operands up: `names` gives their variables, and `scope` the tensors in those."""
-        args = [names[arg] for arg in node.args]
-        return cls(node, args, [tuple(scope[arg].shape) for arg in args])
-
-    def __getitem__(self, name: str) -> Any:
-        return self.node.attrs[name]
-
-    @property
-    def rank(self) -> int:
-        return len(self.shapes[0])
-
-    def axes(self, stated: Sequence[int] | None) -> list[int]:
-        """Counts axes from the front. None stated means all."""
-        if stated is None:
-            return list(range(self.rank))
-        axes = [range(self.rank)[axis] for axis in stated]
-        if len(set(axes)) < len(axes):
-            raise ValueError(f"an axis is listed twice in {stated}")
-        return axes
-
-    def to(self, function: str, *positional: Any, **keywords: Any) -> str:
-        """A call of `function` on the operands and these values. Keywords that are `None` are left out."""
-        named = (f"{name}={value!r}" for name, value in keywords.items() if value is not None)
-        return f"{function}({', '.join([*self.args, *map(repr, positional), *named])})"
-
-
-def expression(call: Call) -> str:
-    """The source code that computes a node."""
-    _require(call.node.op in OPS, f"the op {call.node.op}")
-    return OPS[call.node.op](call)
-
-
-def _require(condition: object, feature: str) -> None:
-    if not condition:
-        raise Unsupported(feature)
+from .torch_rows import DTYPES, Call, Row, function, require
 
 
 class Interpolation(NamedTuple):
@@ -103,13 +40,13 @@ INTERPOLATIONS = _interpolations()
 def _resize(call: Call) -> str:
     kinds = [kind for kind in INTERPOLATIONS if call.rank in kind.modes]
     kinds = [kind for kind in kinds if all(call[name] == value for name, value in kind.attrs.items())]
-    _require(kinds and call["keep_aspect_ratio_policy"] == "stretch", "this rank and combination of attributes")
+    require(kinds and call["keep_aspect_ratio_policy"] == "stretch", "this rank and combination of attributes")
     targets = {}
     for name, keyword, kept in (("sizes", "size", call.shapes[0]), ("scales", "scale_factor", (1.0,) * call.rank)):
         if call[name] is not None:
             stated = dict(zip(call.axes(call["axes"]), call[name], strict=True))
             full = tuple(stated.get(axis, value) for axis, value in enumerate(kept))
-            _require(full[:2] == kept[:2], "resizing the batch or the channels")
+            require(full[:2] == kept[:2], "resizing the batch or the channels")
             targets[keyword] = full[2:]
     return call.to("F.interpolate", **targets, mode=kinds[0].modes[call.rank], **kinds[0].options)
 
@@ -126,7 +63,7 @@ def _index_select(call: Call) -> str:
 
 
 def _gather_nd(call: Call) -> str:
-    _require(call["batch_dims"] == 0, "batch_dims")
+    require(call["batch_dims"] == 0, "batch_dims")
     return f"{call.args[0]}[{call.args[1]}.unbind(-1)]"
 
 
@@ -140,7 +77,7 @@ def _scatter_elements(call: Call) -> str:
 
 def _scatter_nd(call: Call) -> str:
     data, indices, updates = call.args
-    _require(call["reduction"] in ("none", "add"), f"reduction {call['reduction']}")
+    require(call["reduction"] in ("none", "add"), f"reduction {call['reduction']}")
     return f"torch.index_put({data}, {indices}.unbind(-1), {updates}, accumulate={call['reduction'] == 'add'})"
 
 
@@ -153,40 +90,42 @@ def _dequantize(call: Call) -> str:
     return f"torch._make_per_channel_quantized_tensor({levels}, {scale}, {zero}, {axis}).dequantize()"
 
 
-def _slice(call: Call) -> str:
+def subscripts(call: Call) -> str:
+    """A slice, as what stands between the brackets."""
     count = len(call["starts"])
     axes = call.axes(range(count) if call["axes"] is None else call["axes"])
     runs = [":"] * call.rank
     for axis, start, end, step in zip(axes, call["starts"], call["ends"], call["steps"] or [1] * count, strict=True):
-        _require(step >= 0, "a negative step")
+        require(step >= 0, "a negative step")
         runs[axis] = f"{start!r}:{end!r}:{step!r}"
-    return f"{call.args[0]}[{', '.join(runs) or '...'}]"
+    return ", ".join(runs) or "..."
 
 
-def _reduction(function: str) -> Callable[[Call], str]:
-    return lambda call: call.to(function, dim=call["axes"] or call.axes(None), keepdim=bool(call["keepdims"]))
+def reduction(name: str, **keywords: Any) -> Callable[[Call], str]:
+    """The function of this name, over the op's axes."""
+    return lambda call: call.to(name, **keywords, dim=call["axes"] or call.axes(None), keepdim=bool(call["keepdims"]))
 
 
 def _prod(call: Call) -> str:
     axes = call["axes"] or call.axes(None)
     if len(axes) == 1:
         return call.to("torch.prod", dim=axes[0], keepdim=bool(call["keepdims"]))
-    _require(len(call.axes(axes)) == call.rank and not (axes and call["keepdims"]), "a product over several axes")
+    require(len(call.axes(axes)) == call.rank and not (axes and call["keepdims"]), "a product over several axes")
     return call.to("torch.prod")
 
 
 def _scan(call: Call) -> str:
-    _require(not call["exclusive"] and not call["reverse"], "an exclusive or reversed scan")
+    require(not call["exclusive"] and not call["reverse"], "an exclusive or reversed scan")
     return call.to(f"torch.{call.node.op}", call["axis"])
 
 
-def _windows(call: Call, function: str, *positional: Any, **keywords: Any) -> str:
+def _windows(call: Call, name: str, *positional: Any, **keywords: Any) -> str:
     count = call.rank - 2
     pads = call["pads"] or [0] * 2 * count
-    _require(pads[:count] == pads[count:], "uneven pads")
-    _require(call["auto_pad"] == "notset" or "padding" in keywords, f"auto_pad {call['auto_pad']}")
+    require(pads[:count] == pads[count:], "uneven pads")
+    require(call["auto_pad"] == "notset" or "padding" in keywords, f"auto_pad {call['auto_pad']}")
     keywords = {"stride": call["strides"] or [1] * count, "padding": pads[:count], **keywords}
-    return call.to(f"F.{function}{count}d", *positional, **keywords)
+    return call.to(f"F.{name}{count}d", *positional, **keywords)
 
 
 def _max_pool(call: Call) -> str:
@@ -196,7 +135,7 @@ def _max_pool(call: Call) -> str:
 
 
 def _avg_pool(call: Call) -> str:
-    _require(set(call["dilations"] or ()) <= {1}, "dilation")
+    require(set(call["dilations"] or ()) <= {1}, "dilation")
     flags = {name: bool(call[name]) for name in ("ceil_mode", "count_include_pad")}
     return _windows(call, "avg_pool", call["kernel_shape"], **flags)
 
@@ -207,7 +146,7 @@ def _conv(call: Call) -> str:
 
 
 def _conv_transpose(call: Call) -> str:
-    _require(call["output_shape"] is None, "output_shape")
+    require(call["output_shape"] is None, "output_shape")
     options = {"output_padding": call["output_padding"], **({"padding": 0} if call["auto_pad"] == "valid" else {})}
     return _windows(call, "conv_transpose", dilation=call["dilations"], groups=call["group"], **options)
 
@@ -228,49 +167,87 @@ def _pad(call: Call) -> str:
     else:
         # These modes pad all axes but the first one or two.
         first = min(first, 2)
-        _require(first > 0 and call.rank - first <= 3, "padding these axes in this mode")
+        require(first > 0 and call.rank - first <= 3, "padding these axes in this mode")
         options = {"mode": {"reflect": "reflect", "edge": "replicate", "wrap": "circular"}[call["mode"]]}
     pads = [pad for axis in reversed(range(first, call.rank)) for pad in changed.get(axis, (0, 0))]
     return call.to("F.pad", pads, **options)
 
 
-def _plain(call: Call) -> str:
-    return call.to(f"torch.{call.node.op}")
+def resize_limits(lanczos: bool) -> list[dict[str, Any]]:
+    """The batch and the channels must stay. Only recent releases have `lanczos`, and only on the CPU."""
+    spatial: dict[int, dict[str, Any]] = {
+        3: {"axes": [2, -1]},
+        4: {"without": ["leading_axes"]},
+        5: {"axes": [2, 3, 4, -3, -2, -1]},
+    }
+    return [
+        {"ranks": [rank], **spatial[rank], **{name: [value] for name, value in kind.attrs.items()}}
+        | ({"dtypes": ["f32", "f64"]} if kind.attrs.get("antialias") else {})
+        for kind in INTERPOLATIONS
+        if lanczos or kind.attrs["mode"] != "lanczos3"
+        for rank in kind.modes
+    ]
 
 
-OPS: dict[str, Callable[[Call], str]] = {
-    "resize": _resize,
-    "gather": _gather,
-    "index_select": _index_select,
-    "gather_elements": lambda call: f"torch.gather({call.args[0]}, {call['axis']!r}, {call.args[1]})",
-    "gather_nd": _gather_nd,
-    "scatter_elements": _scatter_elements,
-    "scatter_nd": _scatter_nd,
-    "dequantize": _dequantize,
-    **dict.fromkeys(("add", "sub", "mul", "div", "matmul", "where", "maximum", "minimum"), _plain),
-    "expand": lambda call: f"{call.args[0]}.expand({np.broadcast_shapes(call.shapes[0], tuple(call['shape']))!r})",
-    "sum": _reduction("torch.sum"),
-    "permute": lambda call: call.to("torch.permute", call.axes(None)[::-1] if call["perm"] is None else call["perm"]),
-    "reshape": lambda call: call.to("torch.reshape", call["shape"]),
-    "slice": _slice,
-    "flip": lambda call: call.to("torch.flip", call["axes"]),
-    "concat": lambda call: f"torch.cat([{', '.join(call.args)}], {call['axis']!r})",
-    "tile": lambda call: call.to("torch.tile", call["repeats"]),
-    "cast": lambda call: f"{call.args[0]}.to(torch.{DTYPES[call['to']]})",
-    "max_pool": _max_pool,
-    "avg_pool": _avg_pool,
-    "adaptive_avg_pool": lambda call: call.to(f"F.adaptive_avg_pool{call.rank - 2}d", call["output_size"]),
-    "conv": _conv,
-    "conv_transpose": _conv_transpose,
-    "mean": _reduction("torch.mean"),
-    "prod": _prod,
-    "max": _reduction("torch.amax"),
-    "min": _reduction("torch.amin"),
-    "cumsum": _scan,
-    "cumprod": _scan,
-    "softmax": lambda call: call.to("torch.softmax", call["axis"]),
-    "log_softmax": lambda call: call.to("torch.log_softmax", call["axis"]),
-    "grid_sample": _grid_sample,
-    "pad": _pad,
-    "remainder": lambda call: call.to("torch.fmod" if call["fmod"] else "torch.remainder"),
+def _copying_pads() -> list[dict[str, Any]]:
+    """They reach the last three axes at most, and never the first."""
+    numbers = ["f32", "f64", "f16", "bf16", "i64", "i32", "i16", "i8", "u8"]
+    return [
+        {"mode": modes, "dtypes": numbers, "ranks": ranks, "without": ["negative_pad", "empty", kept, *widths]}
+        for modes, widths in ((["edge"], []), (["reflect", "wrap"], ["wide_pads"]))
+        for ranks, kept in (([2, 3, 4], "first_axis"), ([5], "leading_axes"))
+    ]
+
+
+def _div(call: Call) -> str:
+    return call.to("torch.div", rounding_mode=None if call.is_float else "trunc")
+
+
+def _in_own_dtype(expression: Callable[[Call], str]) -> Callable[[Call], str]:
+    """Sums and products of integers are widened unless they are told not to be."""
+    return lambda call: expression(call) if call.is_float else f"{expression(call)[:-1]}, dtype={call.args[0]}.dtype)"
+
+
+_FROM_FRONT = {"without": ["negative_index"]}
+_NOT_OF_NOTHING = {"without": ["empty_reduction"]}
+_PLAIN_SCAN = {"exclusive": [0], "reverse": [0]}
+
+ROWS: dict[str, Row] = {
+    "resize": Row(_resize, {"keep_aspect_ratio_policy": ["stretch"], "without": ["empty"]}),
+    "gather": Row(_gather),
+    "index_select": Row(_index_select, _FROM_FRONT),
+    "gather_elements": Row(lambda call: f"torch.gather({call.args[0]}, {call['axis']!r}, {call.args[1]})", _FROM_FRONT),
+    "gather_nd": Row(_gather_nd, {"batch_dims": [0]}),
+    "scatter_elements": Row(_scatter_elements, _FROM_FRONT),
+    "scatter_nd": Row(_scatter_nd, {"reduction": ["none", "add"]}),
+    "dequantize": Row(_dequantize, {"dtypes": ["f32"], "index_dtypes": ["i8", "u8", "i32"], "backward": False}),
+    **{op: Row(function(f"torch.{op}")) for op in ("add", "sub", "mul", "matmul", "where", "maximum", "minimum")},
+    "div": Row(_div),
+    "expand": Row(lambda call: f"{call.args[0]}.expand({np.broadcast_shapes(call.shapes[0], tuple(call['shape']))!r})"),
+    "sum": Row(_in_own_dtype(reduction("torch.sum"))),
+    "permute": Row(lambda call: call.to("torch.permute", call.axes(None)[::-1] if call["perm"] is None else call["perm"])),
+    "reshape": Row(function("torch.reshape", "shape")),
+    "slice": Row(lambda call: f"{call.args[0]}[{subscripts(call)}]", {"without": ["negative_step"]}),
+    "flip": Row(function("torch.flip", "axes")),
+    "concat": Row(lambda call: f"torch.cat([{', '.join(call.args)}], {call['axis']!r})"),
+    "tile": Row(function("torch.tile", "repeats")),
+    "cast": Row(lambda call: f"{call.args[0]}.to(torch.{DTYPES[call['to']]})"),
+    "max_pool": Row(_max_pool, {"auto_pad": ["notset"], "without": ["uneven_pads", "wide_pads"]}),
+    "avg_pool": Row(_avg_pool, {"auto_pad": ["notset"], "without": ["uneven_pads", "wide_pads", "dilated"],
+        "any_of": [{"ranks": [3, 4]}, {"dtypes": ["f32", "f64"]}]}),
+    "adaptive_avg_pool": Row(lambda call: call.to(f"F.adaptive_avg_pool{call.rank - 2}d", call["output_size"])),
+    "conv": Row(_conv, {"any_of": [{"auto_pad": ["notset", "valid"], "without": ["uneven_pads"]},
+            {"auto_pad": ["same_upper"], "without": ["strided"]}]}),
+    "conv_transpose": Row(_conv_transpose, {"auto_pad": ["notset", "valid"], "without": ["uneven_pads", "output_shape"]}),
+    "mean": Row(reduction("torch.mean")),
+    "prod": Row(_in_own_dtype(_prod), {"any_of": [{"without": ["several_axes"]}, {"axes": [], "keepdims": [0]}]}),
+    "max": Row(reduction("torch.amax"), _NOT_OF_NOTHING),
+    "min": Row(reduction("torch.amin"), _NOT_OF_NOTHING),
+    "cumsum": Row(_in_own_dtype(_scan), _PLAIN_SCAN),
+    "cumprod": Row(_in_own_dtype(_scan), _PLAIN_SCAN),
+    "softmax": Row(function("torch.softmax", "axis")),
+    "log_softmax": Row(function("torch.log_softmax", "axis")),
+    "grid_sample": Row(_grid_sample, {"any_of": [{"ranks": [4]}, {"ranks": [5], "mode": ["linear", "nearest"]}]}),
+    "pad": Row(_pad, {"any_of": [{"mode": ["constant"]}, *_copying_pads()]}),
+    "remainder": Row(lambda call: call.to("torch.fmod" if call["fmod"] else "torch.remainder")),
 }

@@ -6,19 +6,39 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
-from ..case import Answer, Case, Unsupported
+from ..case import Answer, Case, Node, Unsupported
 from ..tensors import Array
-from . import Script
-from .torch_calls import DTYPES, Call, expression
-from .torch_support import support
+from . import Script, torch_calls, torch_layers
+from .torch_rows import DTYPES, Call, require
+
+_ROWS = {**torch_calls.ROWS, **torch_layers.ROWS}
 
 # The messages with which it turns down something on purpose.
 _REFUSAL = re.compile(
     "not implemented for|[Nn]ot supported|does not support|optional 0 dim batch size|non-zero size for non-batch"
     "|non-batch dimensions to have positive length"
+    "|derivative for .* is not implemented"
 )
+
+
+def support(lanczos: bool) -> dict[str, dict[str, Any]]:
+    """The limits of each op. Only recent releases have `lanczos`, and only on the CPU."""
+    ops = {op: dict(row.limits) for op, row in _ROWS.items()}
+    ops["resize"]["any_of"] = torch_calls.resize_limits(lanczos)
+    return ops
+
+
+def _statement(node: Node, names: Mapping[str, str], scope: Mapping[str, Any]) -> str:
+    """The source code that computes a node's results."""
+    require(node.op in _ROWS, f"the op {node.op}")
+    source = _ROWS[node.op].expression(Call.of(node, names, scope))
+    if node.op not in ("sort", "top_k", "max_with_index", "min_with_index", "split"):
+        require(len(node.results) == 1, "further results")
+        return f"{names[node.name]} = {source}"
+    return f"{', '.join(names[name] if name else '_' for name in node.results)}, *_ = {source}"
 
 
 class TorchEager:
@@ -43,7 +63,8 @@ class TorchEager:
             "version": str(torch.__version__),
             "device": torch.cuda.get_device_name(self._device) if is_cuda else str(self._device),
             "dtypes": ["f32", "f64", "f16", "bf16"],
-            "integer_dtypes": ["i64", "i32", "i8", "u8", "bool"],
+            "integer_dtypes": ["i64", "i32", "i16", "i8", "u8", "bool"],
+            "also": ["integer_math"],
             "backward": True,
             "ops": support(lanczos=self._device.type == "cpu" and hasattr(torch.ops.aten, "_upsample_lanczos2d_aa")),
         }
@@ -53,17 +74,17 @@ class TorchEager:
             names = {name: f"v{position}" for position, name in enumerate(case.dtypes())}
             scope = self._start(case, names)
             for node in case.nodes:
-                scope[names[node.name]] = eval(expression(Call.of(node, names, scope)), scope)
-            output = scope[names[case.nodes[-1].name]]
+                exec(_statement(node, names, scope), scope)
+            values = {name: _array(scope[names[name]]) for name in (case.nodes[-1].name, *case.outputs)}
             wanted = {item.name: scope[names[item.name]] for item in case.inputs if item.grad}
-            if case.upstream is None or not wanted:
-                return Answer(_array(output))
-            if output.requires_grad:
-                upstream = torch.from_numpy(case.upstream).to(output)
-                grads = torch.autograd.grad(output, list(wanted.values()), upstream, materialize_grads=True)
+            arriving = [(scope[names[name]], upstream) for name, upstream in case.arriving().items()]
+            tracked = [(y, torch.from_numpy(upstream).to(y)) for y, upstream in arriving if y.requires_grad]
+            if tracked:
+                outputs, upstreams = zip(*tracked, strict=True)
+                grads = torch.autograd.grad(outputs, list(wanted.values()), upstreams, materialize_grads=True)
             else:
                 grads = tuple(map(torch.zeros_like, wanted.values()))
-            return Answer(_array(output), dict(zip(wanted, map(_array, grads), strict=True)))
+            return case.answer(values, dict(zip(wanted, map(_array, grads), strict=True)))
         except RuntimeError as error:
             if _REFUSAL.search(str(error)):
                 raise Unsupported(str(error)) from error
@@ -75,19 +96,20 @@ class TorchEager:
         forward = ["torch.backends.cudnn.allow_tf32 = False"] if self._device.type == "cuda" else []
         forward += [f"{item.name} = {self._source(item.array, item.dtype, item.grad)}" for item in case.inputs]
         for node in case.nodes:
-            source = expression(Call.of(node, names, scope))
-            forward.append(f"{node.name} = {source}")
+            forward.append(_statement(node, names, scope))
             if node is case.nodes[-1]:
                 break  # Only later nodes need its shape, and the fault may be a crash.
             try:
-                scope[node.name] = eval(source, scope)
+                exec(forward[-1], scope)
             except Exception:  # The test will raise the same, on its last call
                 break
         backward = []
-        if case.upstream is not None:
-            output = case.nodes[-1].name
-            backward.append(f"{output}.backward({self._source(case.upstream, case.dtypes()[output], False)})")
-        for check in checks[1:]:
+        for name, upstream in case.arriving().items():
+            kept = ", retain_graph=True" if case.upstreams else ""
+            call = f"{name}.backward({self._source(upstream, case.dtypes()[name], False)}{kept})"
+            is_sure = not case.upstreams and not all(check["may_be_missing"] for check in checks[1:])
+            backward += [call] if is_sure else [f"if {name}.requires_grad:", f"    {call}"]
+        for check in (check for check in checks if check["gradient_of"]):
             leaf = check["gradient_of"]
             zeros = f"torch.zeros_like({leaf}) if {leaf}.grad is None else " if check["may_be_missing"] else ""
             backward.append(f"grad_{leaf} = {zeros}{leaf}.grad")
@@ -95,7 +117,7 @@ class TorchEager:
 
     def _start(self, case: Case, names: Mapping[str, str]) -> dict[str, Any]:
         """A scope that holds the inputs, in the variables that `names` gives."""
-        scope = {"torch": torch, "F": torch.nn.functional, "inf": math.inf, "nan": math.nan}
+        scope = {"torch": torch, "np": np, "F": torch.nn.functional, "inf": math.inf, "nan": math.nan}
         for item in case.inputs:
             tensor = torch.tensor(item.array, dtype=getattr(torch, DTYPES[item.dtype]), device=self._device)
             scope[names[item.name]] = tensor.requires_grad_(item.grad)

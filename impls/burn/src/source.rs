@@ -1,24 +1,20 @@
-//! The worker's calls as the source of a standalone test. Each part here follows the module of the same name.
-
-mod graph;
-mod index;
-mod math;
-mod operand;
-mod resize;
-mod view;
-mod window;
+//! The frame of a standalone test.
 
 use burn::tensor::Device;
-use opdiff_oracle::standalone::{TestFile, TestPlan};
-use opdiff_oracle::{Class, catch_panic};
+use opdiff_oracle::standalone::{Check, TestFile, TestPlan};
+use opdiff_oracle::{Case, Class, catch_panic};
 
-use crate::Result;
-use crate::graph::Ways;
+use crate::context::Context;
+use crate::rows::{self, Literal};
 use crate::rust_test::{self, Dialect, Script};
+use crate::{Result, graph};
 
 const IMPORTS: &[&str] = &[
     "burn::nn::interpolate::Interpolate1dConfig",
     "burn::nn::interpolate::Interpolate2dConfig",
+    "burn::nn::loss::KLDivLossConfig",
+    "burn::nn::loss::MseLoss",
+    "burn::nn::loss::Reduction",
     "burn::tensor::Bool",
     "burn::tensor::DType",
     "burn::tensor::Device",
@@ -32,7 +28,10 @@ const IMPORTS: &[&str] = &[
     "burn::tensor::activation",
     "burn::tensor::module",
     "burn::tensor::kind::Basic for values",
+    "burn::tensor::ops::AttentionModuleOptions",
     "burn::tensor::ops::AvgPoolOptions",
+    "burn::tensor::ops::CausalAlignment",
+    "burn::tensor::ops::UnfoldOptions",
     "burn::tensor::ops::ConvOptions",
     "burn::tensor::ops::ConvTransposeOptions",
     "burn::tensor::ops::CoordinateTransformMode",
@@ -65,22 +64,22 @@ pub struct DeviceSource {
 /// The test of the way that shows the fault. Where no run can tell which that is, each way gets a test.
 pub fn test(plan: &TestPlan, device: &Device, source: &DeviceSource) -> Result<TestFile> {
     let case = &plan.case.case;
-    let mut ways = Ways::default();
     let turns = match plan.class {
-        None | Some(Class::Crash | Class::Timeout | Class::Flaky) => 0..Ways::MOST,
+        None | Some(Class::Crash | Class::Timeout | Class::Flaky) => 0..Context::MOST_WAYS,
         Some(_) => {
-            let _ = catch_panic(|| crate::graph::run(case, device, &mut ways));
-            ways.turn..ways.turn + 1
+            let mut cx = Context::new(device, case);
+            let _ = catch_panic(|| graph::run(case, &mut cx));
+            cx.turn..cx.turn + 1
         }
     };
-    let mut script = |case, checks, turn| {
-        ways.turn = turn;
-        graph::script(case, checks, device, source.code, &mut ways)
+    let write = |case: &Case, checks: &[Check], turn: usize| {
+        let first = format!("let device = {}{};", source.code, if case.upstream.is_some() { ".autodiff()" } else { "" });
+        script(case, checks, Context { turn, lines: Some(vec![first]), ..Context::new(device, case) })
     };
-    let earlier: Vec<Script> = plan.case.before.iter().map(|case| script(case, &[][..], 0)).collect::<Result<_>>()?;
+    let earlier: Vec<Script> = plan.case.before.iter().map(|case| write(case, &[], 0)).collect::<Result<_>>()?;
     let mut scripts: Vec<(String, Script)> = Vec::new();
     for turn in turns {
-        let next = script(case, &plan.checks, turn)?;
+        let next = write(case, &plan.checks, turn)?;
         if scripts.iter().all(|(_, other)| *other != next) {
             scripts.push((if scripts.is_empty() { String::new() } else { format!("way_{}", scripts.len() + 1) }, next));
         }
@@ -88,4 +87,20 @@ pub fn test(plan: &TestPlan, device: &Device, source: &DeviceSource) -> Result<T
     let needs = format!("burn with {}", source.needs);
     let dialect = Dialect { needs, imports: IMPORTS, result: None, lengths: "dims", scalar: "[1]", values: VALUES };
     Ok(rust_test::file(&dialect, plan, &earlier, &scripts))
+}
+
+fn script(case: &Case, checks: &[Check], mut cx: Context) -> Result<Script> {
+    let (outputs, mut backward) = (graph::forward(case, &mut cx)?.outputs, Vec::new());
+    if let Some(objective) = graph::objective(case, &outputs, &cx)? {
+        backward.push(format!("let objective = {};", objective.literal()));
+        let mut gradients = checks.iter().filter(|check| check.gradient_of.is_some());
+        let name = if gradients.clone().count() > 0 { "grads" } else { "_" };
+        if gradients.all(|check| check.may_be_missing && check.data.iter().all(|&right| right == 0.0)) {
+            backward.push("if !objective.is_tracked() {\n    return;\n}".into());
+        }
+        backward.push(format!("let {name} = objective.backward();"));
+        let or_zeros = |input: &str| format!("unwrap_or_else(|| {input}.zeros_like())");
+        backward.extend(rows::gradients(checks, |input| format!("{input}.grad(&grads)"), or_zeros));
+    }
+    Ok(Script { forward: cx.lines.unwrap_or_default(), backward })
 }

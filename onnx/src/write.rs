@@ -1,0 +1,303 @@
+//! A case as an ONNX model.
+
+use std::borrow::Cow;
+
+use opdiff_oracle::internal::calls;
+use opdiff_oracle::ops::CoordinateMode;
+use opdiff_oracle::{Case, DType, Failure, Node, Op, Spec, Tensor, json};
+use prost::Message;
+use serde_json::Value as Json;
+
+use crate::proto::{self, Attribute};
+use crate::{opsets, record, tensor};
+
+/// A serialized model, with the tensors to feed it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Written<'a> {
+    /// The `ModelProto`. Its outputs are those of the case, in order.
+    pub bytes: Vec<u8>,
+    /// The graph's inputs, in order.
+    pub feeds: Vec<Feed<'a>>,
+    /// The type that the graph declares for each output.
+    pub dtypes: Vec<DType>,
+    /// Whether its inputs have fixed shapes.
+    pub is_fixed: bool,
+}
+
+/// One input of a [`Written`] model.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Feed<'a> {
+    /// Its name in the model.
+    pub name: String,
+    /// Its values.
+    pub tensor: Cow<'a, Tensor>,
+    /// Its position among the case's inputs, unless it holds an attribute.
+    pub input: Option<usize>,
+}
+
+impl<'a> Written<'a> {
+    /// The model as an exporter would write it: with fixed shapes, and with weights and attributes as constants.
+    ///
+    /// # Errors
+    /// [`Failure::Unsupported`] if ONNX cannot state the case.
+    pub fn fixed(case: &'a Case) -> Result<Self, Failure> {
+        Writer::new(case, true)?.finish()
+    }
+
+    /// For a case of one op, a model that takes every tensor as an input of any shape, so that many cases share it.
+    /// For any other, the same as [`Written::fixed`].
+    ///
+    /// # Errors
+    /// As for [`Written::fixed`].
+    pub fn shared(case: &'a Case) -> Result<Self, Failure> {
+        let is_fixed = calls(&case.nodes).count() > 1 || case.inputs.iter().any(|input| input.constant);
+        Writer::new(case, is_fixed)?.finish()
+    }
+}
+
+/// A serialized `TensorProto`, as ONNX's own tests hold their data.
+pub fn tensor_file(name: &str, tensor: &Tensor) -> Vec<u8> {
+    tensor::encode(name, tensor).encode_to_vec()
+}
+
+struct Writer<'a> {
+    case: &'a Case,
+    /// Of the values before the first invalid node.
+    specs: Vec<Spec>,
+    is_fixed: bool,
+    opset: i64,
+    graph: proto::Graph,
+    feeds: Vec<Feed<'a>>,
+}
+
+fn kind(op: &Op) -> Result<&'static str, Failure> {
+    opsets::kind(op).ok_or_else(|| Failure::unsupported(format!("ONNX has no {}", op.name())))
+}
+
+impl<'a> Writer<'a> {
+    fn new(case: &'a Case, is_fixed: bool) -> Result<Self, Failure> {
+        let (specs, mut opset) = (case.specs_so_far().0, case.opset.map_or(opsets::USUAL, i64::from));
+        for node in &case.nodes {
+            let is_float = node.args.first().and_then(|&arg| specs.get(arg)).is_some_and(|spec| spec.dtype.is_float());
+            let floors = is_float && matches!(&node.op, Op::Remainder(attrs) if !attrs.fmod);
+            opset = opset.max(opsets::first(&node.op, kind(&node.op)?)).max(if floors { 28 } else { 0 });
+        }
+        let graph = proto::Graph { name: "case".into(), ..Default::default() };
+        Ok(Self { case, specs, is_fixed, opset, graph, feeds: Vec::new() })
+    }
+
+    fn finish(mut self) -> Result<Written<'a>, Failure> {
+        let case = self.case;
+        for (position, (input, is_weight)) in case.inputs.iter().zip(weights(case)).enumerate() {
+            self.add_tensor(input.name.to_string(), Cow::Borrowed(&input.tensor), Some(position), is_weight);
+        }
+        calls(&case.nodes).try_for_each(|call| self.add_call(&case.nodes[call]))?;
+        let dtypes: Vec<DType> = case.outputs().map(|(position, _)| self.dtype(case.inputs.len() + position)).collect();
+        let output = |((position, _), &dtype): ((usize, _), _)| value_info(&case.nodes[position].name, dtype, None);
+        self.graph.output = case.outputs().zip(&dtypes).map(output).collect();
+        let model = proto::Model {
+            ir_version: opsets::ir_version(self.opset),
+            producer_name: "opdiff".into(),
+            graph: Some(self.graph),
+            opset_import: vec![proto::Opset { domain: String::new(), version: self.opset }],
+            functions: Vec::new(),
+        };
+        Ok(Written { bytes: model.encode_to_vec(), feeds: self.feeds, dtypes, is_fixed: self.is_fixed })
+    }
+
+    /// An invalid node is taken to give the dtype of its data.
+    fn dtype(&self, value: usize) -> DType {
+        let data = || {
+            let node = self.case.producer(value)?;
+            node.args.get(usize::from(matches!(node.op, Op::Where(_) | Op::Dequantize(_)))).filter(|&&arg| arg < value)
+        };
+        self.specs.get(value).map_or_else(|| data().map_or(DType::F32, |&arg| self.dtype(arg)), |spec| spec.dtype)
+    }
+
+    fn add_tensor(&mut self, name: String, tensor: Cow<'a, Tensor>, input: Option<usize>, is_weight: bool) {
+        if is_weight && self.is_fixed {
+            return self.graph.initializer.push(tensor::encode(&name, &tensor));
+        }
+        self.graph.input.push(value_info(&name, tensor.dtype(), self.is_fixed.then(|| tensor.shape())));
+        self.feeds.push(Feed { name, tensor, input });
+    }
+
+    /// The name of a new tensor that holds an attribute of the node `owner`.
+    fn add_parameter(&mut self, owner: &str, role: &str, tensor: Tensor) -> String {
+        let name = format!("{owner}/{role}");
+        self.add_tensor(name.clone(), Cow::Owned(tensor), None, true);
+        name
+    }
+
+    fn add_call(&mut self, call: &[Node]) -> Result<(), Failure> {
+        let (node, owner) = (&call[0], &*call[call.len() - 1].name);
+        let (kind, dtype) = (kind(&node.op)?, node.args.first().map_or(DType::F32, |&arg| self.dtype(arg)));
+        let mut inputs: Vec<String> = node.args.iter().map(|&arg| self.case.name(arg).to_owned()).collect();
+        let mut attrs = self.attributes(node, kind)?;
+        if matches!(node.op, Op::IndexSelect(_)) && self.specs.get(node.args[1]).is_some_and(|ids| ids.rank() != 1) {
+            let (shape, flat) =
+                (self.add_parameter(owner, "shape", Tensor::new(&[1], vec![-1i64])), format!("{owner}/flat"));
+            let indices = std::mem::replace(&mut inputs[1], flat.clone());
+            self.graph.node.push(onnx_node("Reshape", vec![indices, shape], vec![flat], Vec::new()));
+        }
+        let as_operands = match node.op {
+            _ if node.op.attr_names() == ["value"] => &["value"],
+            _ if self.opset < opsets::first_as_operand(kind) => &[][..],
+            _ => record::operands_as_attributes(kind),
+        };
+        for (position, &name) in as_operands.iter().enumerate() {
+            let value = attrs.iter().position(|attr| attr.0 == name).map(|at| attrs.remove(at).1);
+            // An empty name skips an optional input, which a Resize before opset 13 cannot do.
+            let value = value.or_else(|| (kind == "Resize" && self.opset < 13 && position < 2).then(|| json!([])));
+            let operand = value.map(|value| self.add_parameter(owner, name, parameter(kind, name, &value, dtype)));
+            inputs.insert(1 + position, operand.unwrap_or_default());
+        }
+        while inputs.pop_if(|name| name.is_empty()).is_some() {}
+        let name = |result: usize| call.iter().find(|node| node.result == result).map(|node| node.name.to_string());
+        let outputs =
+            (0..self.needed_results(node)).map(|result| name(result).unwrap_or_else(|| format!("{owner}/{result}")));
+        let attrs = attrs.into_iter().map(|(name, value)| attribute(name, &value)).collect();
+        self.graph.node.push(onnx_node(kind, inputs, outputs.collect(), attrs));
+        Ok(())
+    }
+
+    /// How many outputs the ONNX node must have. `node` is the last result that the case names.
+    fn needed_results(&self, node: &Node) -> usize {
+        let args: Option<Vec<&Spec>> = node.args.iter().map(|&arg| self.specs.get(arg)).collect();
+        let all = || args.and_then(|args| node.op.infer_all(&args).ok()).map_or(1, |results| results.len());
+        (node.result + 1).max(match &node.op {
+            Op::Attention(_) if node.args.len() > 4 => 3,
+            Op::BatchNorm(_) => all(),
+            op if op.about().has_optional_results || op.is_primitive() => 1,
+            _ => all(),
+        })
+    }
+
+    /// The attributes under opdiff's names. Defaults are left out, so that the runtime's own are tested.
+    fn attributes(&self, node: &Node, kind: &str) -> Result<Vec<(&'static str, Json)>, Failure> {
+        let op = &node.op;
+        let is_needed = |name: &str| match name {
+            "axis" => matches!(kind, "Concat" | "CumSum" | "CumProd"),
+            "mode" => false,
+            _ => true,
+        };
+        let mut attrs = op.stated_attrs();
+        attrs.retain(|(name, _)| !op.is_default(name) || is_needed(name));
+        let rank = node.args.first().and_then(|&arg| self.specs.get(arg)).map(Spec::rank);
+        match op {
+            Op::Resize(resize) => {
+                let axes = resize.sizes.as_ref().map(Vec::len).or(resize.scales.as_ref().map(Vec::len)).unwrap_or(1);
+                if axes == 0 {
+                    return Err(Failure::unsupported("ONNX reads empty sizes or scales as left out"));
+                }
+                // ONNX has no default for the roi of a crop.
+                let crops = resize.coordinate_transformation_mode == CoordinateMode::TfCropAndResize;
+                attrs.extend(
+                    (crops && resize.roi.is_none())
+                        .then(|| ("roi", json!([vec![0.0; axes], vec![1.0; axes]].concat()))),
+                );
+            }
+            Op::Reshape(to) if to.shape.contains(&-1) => {
+                return Err(Failure::unsupported("ONNX infers a length of -1"));
+            }
+            Op::Reshape(_) if self.opset >= 14 => attrs.push(("allowzero", json!(1))),
+            Op::Flip(flip) => {
+                let each = |value: i64| json!(vec![value; flip.axes.len()]);
+                attrs.extend([("starts", each(-1)), ("ends", each(-i64::MAX)), ("steps", each(-1))]);
+            }
+            // In ONNX's text, a slice with no `axes` lists every axis. In a case it may list only the first ones.
+            Op::Slice(slice) if slice.axes.is_none() && rank.is_some_and(|rank| rank != slice.starts.len()) => {
+                attrs.push(("axes", (0..slice.starts.len()).collect()));
+            }
+            Op::AdaptiveAvgPool(pool) if pool.output_size.iter().all(|&len| len == 1) => attrs.clear(),
+            Op::AdaptiveAvgPool(_) => return Err(Failure::unsupported("ONNX has no such pooling")),
+            Op::Softmax(softmax) | Op::LogSoftmax(softmax) if self.opset < 13 => {
+                attrs = vec![("axis", json!(softmax.axis))]
+            }
+            _ if kind.starts_with("Reduce") => {
+                attrs.retain(|(_, value)| value.as_array().is_none_or(|axes| !axes.is_empty()))
+            }
+            _ => {}
+        }
+        Ok(attrs)
+    }
+}
+
+fn number(value: &Json) -> f64 {
+    value.as_f64().or_else(|| value.as_str()?.parse().ok()).unwrap_or_default()
+}
+
+/// An attribute as the tensor that ONNX takes, beside data of this dtype.
+fn parameter(kind: &str, name: &str, value: &Json, data: DType) -> Tensor {
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    let shape = if value.is_array() || kind == "TopK" { vec![items.len()] } else { Vec::new() };
+    let floats = |dtype| Tensor::from_f64(dtype, &shape, &items.iter().map(number).collect::<Vec<_>>());
+    match name {
+        "roi" | "scales" => floats(DType::F32),
+        "constant_value" | "min" | "max" | "value" => floats(data),
+        _ => Tensor::new(&shape, items.iter().filter_map(Json::as_i64).collect()),
+    }
+}
+
+fn attribute(name: &str, value: &Json) -> Attribute {
+    let mut attr =
+        Attribute { name: name.replace("trans_a", "transA").replace("trans_b", "transB"), ..Default::default() };
+    match value {
+        Json::String(text) if name == "to" || name.ends_with("dtype") => {
+            (attr.kind, attr.i) = (Attribute::INT, text.parse().ok().map(|dtype| tensor::number(dtype).into()));
+        }
+        Json::String(text) if text.parse::<f32>().is_err() => {
+            let is_upper = matches!(name, "auto_pad" | "direction") || matches!(&**text, "dcr" | "crd");
+            (attr.kind, attr.s) = (Attribute::STRING, if is_upper { text.to_uppercase() } else { text.clone() }.into());
+        }
+        Json::Array(items) => {
+            (attr.kind, attr.ints) = (Attribute::INTS, items.iter().filter_map(Json::as_i64).collect())
+        }
+        whole if whole.is_i64() => (attr.kind, attr.i) = (Attribute::INT, whole.as_i64()),
+        float => (attr.kind, attr.f) = (Attribute::FLOAT, Some(number(float) as f32)),
+    }
+    attr
+}
+
+/// Some runtimes need a node's name to differ from its output's.
+fn onnx_node(kind: &str, input: Vec<String>, output: Vec<String>, attribute: Vec<Attribute>) -> proto::Node {
+    proto::Node {
+        name: format!("{}/op", output[0]),
+        op_type: kind.into(),
+        input,
+        output,
+        attribute,
+        ..Default::default()
+    }
+}
+
+/// Without a shape, the runtime works it out.
+fn value_info(name: &str, dtype: DType, shape: Option<&[usize]>) -> proto::ValueInfo {
+    let dim = |&len: &usize| proto::Dimension { dim_value: Some(len as i64), dim_param: String::new() };
+    let shape = shape.map(|shape| proto::Shape { dim: shape.iter().map(dim).collect() });
+    let tensor_type = Some(proto::TensorType { elem_type: tensor::number(dtype), shape });
+    proto::ValueInfo { name: name.to_owned(), kind: Some(proto::Type { tensor_type }) }
+}
+
+/// For each input, whether an exporter would store it in the model: what the case says is constant, kernels, biases
+/// and quantization parameters. Runtimes prepare those ahead of the run, and some take them in no other way.
+fn weights(case: &Case) -> Vec<bool> {
+    let mut stored: Vec<bool> = case.inputs.iter().map(|input| input.constant).collect();
+    stored.resize(case.inputs.len() + case.nodes.len(), false);
+    for (position, node) in case.nodes.iter().enumerate().rev() {
+        let skipped = match node.op {
+            _ if stored[case.inputs.len() + position] => 0,
+            Op::Conv(_) | Op::ConvTranspose(_) | Op::Dequantize(_) | Op::Quantize(_) | Op::OneHot(_) => 1,
+            _ => continue,
+        };
+        // A case from a model, which has an opset, says itself what is constant.
+        for &arg in node.args.iter().skip(skipped).filter(|_| case.opset.is_none()) {
+            if let Some(flag) = stored.get_mut(arg) {
+                *flag = true;
+            }
+        }
+    }
+    stored
+}
