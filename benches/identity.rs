@@ -43,6 +43,11 @@ struct Settings {
 
 type Fault = &'static Planted;
 
+/// Those behind a threshold of size would take hours here.
+fn small_faults() -> impl Iterator<Item = Fault> {
+    faults().iter().filter(|fault| !fault.needs_large_cases())
+}
+
 fn options(present: &[Fault]) -> Options {
     let mut options = Options::default();
     options.ops = vec![present[0].family.name().to_owned()];
@@ -96,7 +101,7 @@ fn accept_all(report: &Report) -> Known {
 /// Ordered pairs of faults that share an op.
 fn pairs(chosen: &[Fault], settings: &Settings) -> Vec<(Fault, Fault)> {
     let mut by_op: BTreeMap<&str, Vec<(Fault, Fault)>> = BTreeMap::new();
-    for (&first, second) in chosen.iter().flat_map(|first| faults().iter().map(move |second| (first, second))) {
+    for (&first, second) in chosen.iter().flat_map(|first| small_faults().map(move |second| (first, second))) {
         let shared = first.ops().into_iter().find(|op| second.ops().contains(op) && first.name != second.name);
         shared.into_iter().for_each(|op| by_op.entry(op).or_default().push((first, second)));
     }
@@ -114,7 +119,7 @@ fn rate(what: &str, outcomes: &[bool], most: f64) -> bool {
 
 fn main() -> ExitCode {
     let settings = Settings::parse();
-    let chosen: Vec<Fault> = faults().iter().filter(|fault| fault.name.contains(&settings.filter)).collect();
+    let chosen: Vec<Fault> = small_faults().filter(|fault| fault.name.contains(&settings.filter)).collect();
     let (mut accepted, mut new_again, mut findings) = (BTreeMap::new(), Vec::new(), 0);
     for &fault in &chosen {
         let report = run(campaign(&[fault], settings.seed, settings.cases));

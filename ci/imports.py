@@ -7,8 +7,22 @@ from pathlib import Path
 
 SOURCES = Path(__file__).resolve().parent.parent / "oracle" / "src"
 # Each room uses only those before it.
-ROOMS = ["tensor", "bound", "feature", "primitive", "reference", "ops", "case", "verdict", "formats", "backend", "protocol"]
-DEFINITION = re.compile(r"^(?: {4})?pub(?:\(\w+\))? (?:struct|enum|trait|type) (\w+)|^pub(?:\(\w+\))? (?:fn|const) (\w+)", re.M)
+ROOMS = [
+    "tensor",
+    "bound",
+    "feature",
+    "primitive",
+    "reference",
+    "ops",
+    "case",
+    "verdict",
+    "formats",
+    "backend",
+    "protocol",
+]
+DEFINITION = re.compile(
+    r"^(?: {4})?pub(?:\(\w+\))? (?:struct|enum|trait|type) (\w+)|^pub(?:\(\w+\))? (?:fn|const) (\w+)", re.M
+)
 OWN_PATH = re.compile(r"\b(?:crate|super)::((?:\w+::)*(?:\{[^;]*\}|\w+))")
 
 

@@ -12,7 +12,9 @@ pub(crate) fn planted() -> impl Iterator<Item = (String, &'static opdiff_planted
     let named = |prefix: &'static str, all: &'static [opdiff_planted::Planted]| {
         all.iter().map(move |each| (format!("{prefix}:{}", each.name), each))
     };
-    named("planted", opdiff_planted::faults()).chain(named("sound", opdiff_planted::sound_variants()))
+    named("planted", opdiff_planted::faults())
+        .chain(named("sound", opdiff_planted::sound_variants()))
+        .chain(named("undeclared", opdiff_planted::undeclared_variants()))
 }
 
 pub(crate) fn missing_feature(name: &str, feature: &str) -> Error {
@@ -35,7 +37,7 @@ fn wgpu(_: Option<&str>) -> Result<Implementation, Error> {
 }
 
 impl Implementation {
-    /// A built-in implementation: `scalar`, `simd`, `libtorch`, `wgpu`, `planted:NAME` or `sound:NAME`.
+    /// A built-in implementation: `scalar`, `simd`, `libtorch`, `wgpu`, `planted:NAME`, `sound:NAME` or `undeclared:NAME`.
     /// `wgpu:ADAPTER` chooses a graphics adapter, by its number or by part of its name.
     ///
     /// # Errors

@@ -88,7 +88,7 @@ impl Target {
                 crate::coverage::counters(&case, |hash| COUNTERS[hash % COUNTERS.len()].store(1, Relaxed));
                 if let Verdict::Fail(fault) = instance.check(&case) {
                     let failure = Pending::new(self.inputs - 1, CaseFile::new(case.clone()), fault);
-                    let finding = self.ledger.file(position, failure, &|| history.iter().cloned().collect())?;
+                    let finding = self.ledger.file(position, failure, &|| history.iter().cloned().collect(), &[])?;
                     if finding.known.is_none() {
                         let token = finding.causes().next().map(|cause| cause.token());
                         eprintln!(

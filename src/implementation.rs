@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
+use serde_json::{Map, Value};
+
 use crate::standalone::{TestFile, TestPlan};
 use crate::worker::{Command, Worker};
-use crate::{Answer, Backend, Case, CaseFile, Class, Failure, Info, Judge, Node, Verdict, catch_panic};
+use crate::{
+    Answer, Arithmetic, Backend, Case, CaseFile, Class, Failure, Info, Judge, Node, Verdict, Width, catch_panic,
+};
 
 type Factory = dyn Fn() -> Result<Box<dyn Backend>, String> + Send + Sync;
 
@@ -14,6 +18,8 @@ pub struct Implementation {
     factory: Arc<Factory>,
     /// The arguments that name it on the command line, if it has any.
     pub(crate) flags: Vec<String>,
+    /// Fields of an [`Arithmetic`] that replace those which it declares.
+    redeclared: Map<String, Value>,
 }
 
 impl Implementation {
@@ -24,7 +30,7 @@ impl Implementation {
 
     /// The same, for one that may fail to start.
     pub fn fallible<B: Backend + 'static>(make: impl Fn() -> Result<B, String> + Send + Sync + 'static) -> Self {
-        Self { factory: Arc::new(move || Ok(Box::new(make()?))), flags: Vec::new() }
+        Self { factory: Arc::new(move || Ok(Box::new(make()?))), flags: Vec::new(), redeclared: Map::new() }
     }
 
     /// A program that speaks the worker protocol. Slips in its first line are printed once, as warnings.
@@ -41,6 +47,15 @@ impl Implementation {
         Self { flags: flags.iter().map(|&flag| flag.to_owned()).collect(), ..self }
     }
 
+    /// The same, judged by an arithmetic that has these fields in place of its own.
+    #[cfg(feature = "cli")]
+    pub(crate) fn redeclaring(mut self, fields: &Map<String, Value>) -> Self {
+        if !fields.is_empty() {
+            self.flags.extend(["--arithmetic".into(), Value::from(fields.clone()).to_string()]);
+        }
+        Self { redeclared: fields.clone(), ..self }
+    }
+
     /// The shell command that starts it, if it was named by one.
     pub(crate) fn worker_command(&self) -> Option<&str> {
         self.flags.first().filter(|&flag| flag == "--worker").and(self.flags.get(1)).map(String::as_str)
@@ -49,12 +64,12 @@ impl Implementation {
     /// The same, to be given the cases of another support. It declines those that lie outside its own.
     #[cfg(feature = "cli")]
     pub(crate) fn drawn_for(self, support: crate::Support) -> Self {
-        let flags = self.flags.clone();
+        let (flags, redeclared) = (self.flags.clone(), self.redeclared.clone());
         let make = move || {
             let inner = self.start()?;
             Ok(DrawnFor { own: inner.info().support, inner, support: support.clone() })
         };
-        Self { flags, ..Self::fallible(make) }
+        Self { flags, redeclared, ..Self::fallible(make) }
     }
 
     pub(crate) fn start(&self) -> Result<Box<dyn Backend>, String> {
@@ -94,6 +109,15 @@ impl Backend for DrawnFor {
     }
 }
 
+/// An arithmetic with some fields replaced.
+pub(crate) fn redeclared(own: &Arithmetic, fields: &Map<String, Value>) -> Result<Arithmetic, String> {
+    let mut merged = serde_json::json!(own);
+    fields.iter().for_each(|(name, value)| merged[name] = value.clone());
+    let merged: Arithmetic = serde_json::from_value(merged).map_err(|error| error.to_string())?;
+    let is_negative = merged.division_error < 0.0 || merged.function_error < 0.0;
+    if is_negative { Err("an error cannot be negative".into()) } else { Ok(merged) }
+}
+
 /// A running instance, with what judges it.
 pub(crate) struct Instance {
     pub implementation: Implementation,
@@ -109,7 +133,10 @@ impl Instance {
     pub fn start(implementation: &Implementation, oracle: Option<&Implementation>) -> Result<Self, String> {
         let backend = implementation.start()?;
         let oracle = oracle.map(Implementation::start).transpose()?;
-        Ok(Self { implementation: implementation.clone(), info: backend.info(), backend, oracle, lost: None })
+        let mut info = backend.info();
+        info.arithmetic = redeclared(&info.arithmetic, &implementation.redeclared)?;
+        info.support.has_wide_sums = info.arithmetic.sums != Width::Tensor;
+        Ok(Self { implementation: implementation.clone(), info, backend, oracle, lost: None })
     }
 
     /// Forgets all earlier cases.
@@ -173,6 +200,10 @@ impl Instance {
             Verdict::Fail(fault) if fault.class == Class::Error && judge.has_doubtful_length() => {
                 self.length_tie(case).unwrap_or(Verdict::Fail(fault))
             }
+            Verdict::Fail(fault) => Verdict::Fail(match outcome {
+                Ok(answer) => judge.with_precision(answer, fault),
+                Err(_) => fault,
+            }),
             verdict => verdict,
         }
     }
@@ -182,7 +213,7 @@ impl Instance {
     fn length_tie(&mut self, case: &Case) -> Option<Verdict> {
         let resizes = |&(_, node): &(usize, &Node)| matches!(node.op, crate::Op::Resize(_));
         case.nodes.iter().enumerate().filter(resizes).find_map(|(position, _)| {
-            let front = Case::new(case.inputs.clone(), case.nodes[..=position].to_vec(), None);
+            let front = case.with_nodes(case.nodes[..=position].to_vec(), None);
             let outcome = self.run_batch(&[&front]).pop()?;
             let fault = Judge::new(&front, &self.info.arithmetic).verdict(&outcome).fault()?;
             (fault.tie == Some(crate::Tie::Length)).then_some(Verdict::Fail(fault))

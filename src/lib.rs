@@ -59,5 +59,5 @@ pub use error::Error;
 pub use findings::{Finding, Known, Severity};
 pub use implementation::Implementation;
 pub use one_op::OneOp;
-pub use report::{Checked, Outcome, Replayed, Report};
+pub use report::{Checked, ModelCoverage, Outcome, Replayed, Report, Uncovered};
 pub use testing::{Test, check, test, test_corpus};

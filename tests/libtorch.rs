@@ -4,16 +4,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use opdiff::generate::{Generator, Options};
-use opdiff::{Arithmetic, Backend, Case, CaseFile, Class, DType, Family, Judge, Support, Verdict, Width};
+use opdiff::{Arithmetic, Backend, Case, CaseFile, Class, DType, Family, Judge, Support, Tensor, Verdict, Width};
 use opdiff_libtorch::{Libtorch, LibtorchOracle};
 use opdiff_scalar::Scalar;
 
 const SEED: u64 = 1;
 
+fn count() -> u64 {
+    std::env::var("OPDIFF_CASES").map_or(1500, |count| count.parse().expect("OPDIFF_CASES is a number"))
+}
+
 fn cases(support: &Support, options: &Options) -> impl Iterator<Item = Case> + use<> {
-    let count = std::env::var("OPDIFF_CASES").map_or(1500, |count| count.parse().expect("OPDIFF_CASES is a number"));
     let generator = Generator::new(support, options).unwrap();
-    (0..count).flat_map(move |number| generator.cases(SEED, number))
+    (0..count()).flat_map(move |number| generator.cases(SEED, number))
 }
 
 /// The verdicts on many cases.
@@ -81,6 +84,28 @@ families! {
     matmul: Matmul, 0.95;
     sample: Sample, 0.85;
     select: Select, 0.95;
+}
+
+/// The oracle has only the basic ops, so the others are held against libtorch's own kernels.
+#[test]
+fn the_reference_agrees_on_the_layers_and_functions() {
+    let (mut libtorch, mut verdicts, mut options) = (Libtorch::default(), Verdicts::default(), Options::default());
+    let (info, basic) = (libtorch.info(), Support::everything().ops);
+    for op in info.support.ops.keys().filter(|&op| !basic.contains_key(op)) {
+        (options.ops, options.dtypes, options.max_nodes, options.max_work) =
+            (vec![op.clone()], vec![DType::F64], Some(1), Some(0));
+        let Ok(generator) = Generator::new(&info.support, &options) else { continue };
+        let is_ordinary = |tensor: &Tensor| {
+            !tensor.is_empty()
+                && tensor.to_vec::<f64>().iter().all(|value| *value == 0.0 || (1e-20..1e4).contains(&value.abs()))
+        };
+        for case in (0..count() / 10).flat_map(|number| generator.cases(SEED, number)) {
+            if case.inputs.iter().map(|input| &input.tensor).chain(&case.upstream).all(is_ordinary) {
+                verdicts.add(&case, Judge::new(&case, &info.arithmetic).verdict(&libtorch.run(&case)));
+            }
+        }
+    }
+    verdicts.assert_clean(0.95);
 }
 
 #[test]

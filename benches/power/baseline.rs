@@ -54,15 +54,15 @@ impl Suite {
         Some(Self(cases.collect()))
     }
 
-    /// Uniform random cases of a family, with the reference's f64 values.
-    pub fn uniform(family: Family, count: u64) -> Self {
+    /// Uniform random cases of a family, with the reference's f64 values. Only the ten basic families have such cases.
+    pub fn uniform(family: Family, count: u64) -> Option<Self> {
         let (mut rng, ops) = (Rng::with_seed(0), family.ops().collect::<Vec<_>>());
         let draw = |_| {
             let case = uniform::case(&mut rng, &ops);
             let answer = Judge::new(&case, &Arithmetic::default()).answer().expect("the case is valid");
             (case, answer)
         };
-        Self((0..count).map(draw).collect())
+        (family <= Family::Select).then(|| Self((0..count).map(draw).collect()))
     }
 
     /// Whether a case fails that a right kernel passes, so that no false alarm counts as a find.

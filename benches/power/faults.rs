@@ -32,7 +32,7 @@ fn measure(fault: &'static Planted, seed: u64, cases: u64) -> [f64; 5] {
     let (Some(first), searching) = timed(|| search::cases_to_first_failure(fault, seed)) else { return MISS };
     let shrinking = timed(|| search::findings(fault, seed, first)).1.saturating_sub(searching);
     let [searching, shrinking] = [searching, shrinking].map(|time| time.as_secs_f64() * 1e3);
-    let findings = search::findings(fault, seed, cases.max(first));
+    let findings = search::findings(fault, seed, if fault.needs_large_cases() { first } else { cases.max(first) });
     if findings.len() > MOST_FINDINGS {
         let signatures: Vec<&str> = findings.iter().map(|finding| finding.signature.as_str()).collect();
         eprintln!("{} on seed {seed} gave\n  {}", fault.name, signatures.join("\n  "));
@@ -75,7 +75,7 @@ pub fn report(faults: &[&'static Planted], settings: &Settings) -> bool {
         for &fault in family {
             let runs: Vec<[f64; 5]> = (0..settings.seeds).map(|seed| measure(fault, seed, settings.cases)).collect();
             let row = [0, 1, 2, 3, 4].map(|at| Spread::of(runs.iter().map(|run| run[at])));
-            let [torch, burn] = TOLERANCES.map(|tolerance| Some(uniform.finds(fault, tolerance)));
+            let [torch, burn] = TOLERANCES.map(|tolerance| uniform.as_ref().map(|suite| suite.finds(fault, tolerance)));
             let found = [onnx.as_ref().and_then(|suite| suite.finds_as_onnx(fault)), torch, burn];
             let [fixed, torch, burn] =
                 found.map(|found| found.map_or("-", |found| if found { "found" } else { "missed" }));

@@ -1,7 +1,7 @@
 //! What the verdict makes of kernels that are right.
 
 use opdiff::generate::{Generator, Options};
-use opdiff::{CaseFile, Class, Family, Judge, Support, Tally, Verdict};
+use opdiff::{CaseFile, Class, Family, Info, Judge, Tally, Verdict, Width};
 use opdiff_planted::Planted;
 
 /// The families whose ops are generated.
@@ -20,11 +20,12 @@ pub struct Soundness {
 }
 
 impl Soundness {
-    /// Runs `cases` case numbers of `family`, in every dtype.
+    /// Runs `cases` case numbers of `family`, in every dtype; none if the variant is about other ops.
     pub fn measure(variant: &Planted, family: Family, seed: u64, cases: u64) -> Self {
         let mut options = Options::default();
-        options.ops = vec![family.name().to_owned()];
-        Self::of(variant, &options, seed, cases)
+        let is_own = |op: &&str| variant.ops().is_empty() || variant.ops().contains(op);
+        options.ops = family.ops().filter(is_own).map(String::from).collect();
+        if options.ops.is_empty() { Self::default() } else { Self::of(variant, &options, seed, cases) }
     }
 
     /// The same with all families mixed in graphs, and with invalid cases.
@@ -35,9 +36,10 @@ impl Soundness {
     }
 
     fn of(variant: &Planted, options: &Options, seed: u64, cases: u64) -> Self {
-        let generator = Generator::new(&Support::latest(), options).expect("every op can be drawn");
         let (mut backend, mut total) = (variant.backend(), Self::default());
-        let arithmetic = backend.info().arithmetic;
+        let Info { mut support, arithmetic, .. } = backend.info();
+        support.has_wide_sums = arithmetic.sums != Width::Tensor;
+        let generator = Generator::new(&support, options).expect("the variant has some of these ops");
         for case in (0..cases).flat_map(|number| generator.cases(seed, number)) {
             match Judge::new(&case, &arithmetic).verdict(&backend.run(&case)) {
                 Verdict::Pass(tally) => total.count(tally),

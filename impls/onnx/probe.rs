@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 pub fn narrow(mut support: Support, run: impl Fn(&Case) -> Result<Answer, Failure>) -> Support {
     opdiff_onnx::complete(&mut support, NEWEST_OPSET, |_| None);
     let takes = |op: &Op, dtype: DType| {
-        sample(op.clone(), dtype).is_some_and(|case| !matches!(catch_panic(|| run(&case)), Err(Failure::Unsupported(_))))
+        sample(op.clone(), dtype)
+            .is_some_and(|case| !matches!(catch_panic(|| run(&case)), Err(Failure::Unsupported(_))))
     };
     let dtypes = [support.dtypes.as_slice(), support.integer_dtypes.as_deref().unwrap_or_default()].concat();
     support.ops.retain(|name, allowed| {
@@ -84,15 +85,25 @@ fn sample_op(name: &str) -> Op {
 struct Plain;
 
 impl Dice for Plain {
-    fn below(&mut self, _: usize) -> usize { 0 }
+    fn below(&mut self, _: usize) -> usize {
+        0
+    }
 
-    fn chance(&mut self, _: usize) -> bool { true }
+    fn chance(&mut self, _: usize) -> bool {
+        true
+    }
 
-    fn length(&mut self, _: usize) -> usize { 2 }
+    fn length(&mut self, _: usize) -> usize {
+        2
+    }
 
-    fn dtype(&mut self, among: &[DType]) -> Option<DType> { among.first().copied() }
+    fn dtype(&mut self, among: &[DType]) -> Option<DType> {
+        among.first().copied()
+    }
 
-    fn wants(&mut self, _: Feature, _: usize) -> bool { false }
+    fn wants(&mut self, _: Feature, _: usize) -> bool {
+        false
+    }
 }
 
 /// `op` on one image of 2 by 2, or on as many of its last axes as the op takes. `None` if that is invalid.
@@ -116,7 +127,11 @@ fn sample(mut op: Op, dtype: DType) -> Option<Case> {
             });
             // Only the operands that it must have.
             let others = drawn.chain(std::iter::repeat_with(|| ones(image)));
-            [ones(image)].into_iter().chain(others).take(if let Op::Einsum(_) = op { 2 } else { *op.arity().start() }).collect()
+            [ones(image)]
+                .into_iter()
+                .chain(others)
+                .take(if let Op::Einsum(_) = op { 2 } else { *op.arity().start() })
+                .collect()
         }
     };
     let args: Vec<usize> = (0..operands.len()).collect();

@@ -37,7 +37,8 @@ pub fn axis(stated: i64, rank: usize) -> Result<usize> {
 /// Distinct axes, counted from the front, in the stated order. Left out, all.
 pub fn axes(stated: Option<&[i64]>, rank: usize) -> Result<Vec<usize>> {
     let Some(stated) = stated else { return Ok((0..rank).collect()) };
-    let axes = counts(&stated.iter().map(|&axis| if axis < 0 { axis + rank as i64 } else { axis }).collect::<Vec<_>>())?;
+    let axes =
+        counts(&stated.iter().map(|&axis| if axis < 0 { axis + rank as i64 } else { axis }).collect::<Vec<_>>())?;
     let distinct = axes.iter().enumerate().all(|(at, axis)| *axis < rank && !axes[..at].contains(axis));
     require(distinct, "an axis repeats or is out of range").map(|()| axes)
 }

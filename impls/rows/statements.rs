@@ -22,7 +22,8 @@ pub fn bindings(call: &[Node], code: &str) -> Vec<String> {
 pub fn gradients(checks: &[Check], find: impl Fn(&str) -> String, or_zeros: impl Fn(&str) -> String) -> Vec<String> {
     let statement = |check: &Check| {
         let input = check.gradient_of.as_deref()?;
-        let missing = if check.may_be_missing { or_zeros(input) } else { format!("expect(\"a gradient for {input}\")") };
+        let missing =
+            if check.may_be_missing { or_zeros(input) } else { format!("expect(\"a gradient for {input}\")") };
         Some(format!("let grad_{input} = {}.{missing};", find(input)))
     };
     checks.iter().filter_map(statement).collect()

@@ -8,14 +8,14 @@ use super::{Dialect, Script, float, outputs};
 pub fn checked(dialect: &Dialect, plan: &TestPlan, script: &Script) -> Vec<String> {
     let mut lines = script.forward.clone();
     for check in plan.checks.iter().filter(|check| check.gradient_of.is_none()) {
- let name = check.output.as_deref().unwrap_or(outputs(&plan.case.case)[0]);
- lines.extend(assertions(dialect, plan, check, name));
- }
- lines.extend((!script.backward.is_empty()).then(String::new).into_iter().chain(script.backward.iter().cloned()));
- for (check, input) in plan.checks.iter().filter_map(|check| Some((check, check.gradient_of.as_ref()?))) {
- lines.extend(assertions(dialect, plan, check, &format!("grad_{input}")));
- }
- if !plan.totals.is_empty() {
+        let name = check.output.as_deref().unwrap_or(outputs(&plan.case.case)[0]);
+        lines.extend(assertions(dialect, plan, check, name));
+    }
+    lines.extend((!script.backward.is_empty()).then(String::new).into_iter().chain(script.backward.iter().cloned()));
+    for (check, input) in plan.checks.iter().filter_map(|check| Some((check, check.gradient_of.as_ref()?))) {
+        lines.extend(assertions(dialect, plan, check, &format!("grad_{input}")));
+    }
+    if !plan.totals.is_empty() {
         lines.push("// Equal extremes may divide a gradient in any way, but its sum is fixed.".into());
     }
     for total in &plan.totals {

@@ -23,7 +23,8 @@ pub fn elements(tensor: &Tensor, kind: &str) -> String {
     let mut items: Vec<String> = match kind {
         "f32" | "f64" => tensor.to_vec::<f64>().into_iter().map(|value| float(value, kind)).collect(),
         "bool" => tensor.to_vec::<bool>().iter().map(bool::to_string).collect(),
-        "u32" => tensor.to_integers().into_iter().map(|value| (value as u32).to_string()).collect(), _ => tensor.to_integers().iter().map(i128::to_string).collect(),
+        "u32" => tensor.to_integers().into_iter().map(|value| (value as u32).to_string()).collect(),
+        _ => tensor.to_integers().iter().map(i128::to_string).collect(),
     };
     match items.first_mut() {
         None if kind == "bool" => return "[false; 0]".into(),

@@ -102,13 +102,13 @@ impl Dialect {
 
 /// The variables that hold the outputs, the last node's first.
 pub fn outputs(case: &Case) -> Vec<&str> {
- case.outputs().map(|(position, _)| &*case.nodes[position].name).collect()
+    case.outputs().map(|(position, _)| &*case.nodes[position].name).collect()
 }
 
 /// The output is read, since a device may put its work off until then.
 fn unchecked(script: &Script, case: &Case) -> Vec<String> {
     let reads: Vec<String> = outputs(case).iter().map(|name| format!("values(&{name});")).collect();
-[&script.forward[..], &reads, &script.backward].concat()
+    [&script.forward[..], &reads, &script.backward].concat()
 }
 
 fn indented(lines: &[String]) -> Vec<String> {

@@ -26,6 +26,7 @@ mod rewrite;
 mod walk;
 
 mod export;
+mod layers;
 mod model;
 
 mod data;
@@ -37,6 +38,7 @@ mod support;
 mod write;
 
 pub use export::Imported;
+pub use layers::{Layer, Layers, ModelNode};
 pub use model::{Length, Model, ModelInput};
 pub use support::complete;
 pub use write::{Feed, Written, tensor_file};

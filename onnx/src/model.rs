@@ -1,15 +1,17 @@
 //! A model that has been read, and the case that it makes with some inputs.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use opdiff_oracle::internal::{kinds, read_bytes};
-use opdiff_oracle::{BadFile, DType, Tensor};
+use opdiff_oracle::{BadFile, DType, MAX_ELEMENTS, Spec, Tensor};
 use prost::Message;
 use prost::bytes::Bytes;
 
 use crate::export::{Imported, export};
+use crate::graph::Graph;
+use crate::layers::{Layers, zeros};
 use crate::walk::Walk;
 use crate::{proto, tensor};
 
@@ -77,7 +79,7 @@ impl ModelInput {
     }
 }
 
-/// An ONNX model whose ops are all known.
+/// An ONNX model.
 pub struct Model {
     path: PathBuf,
     graph: proto::Graph,
@@ -104,17 +106,22 @@ impl Model {
     /// If the file is unreadable or malformed, or has an op or an input of a type that opdiff lacks.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, BadFile> {
         let path = path.as_ref();
-        Self::new(path, read_message(path, "an ONNX model")?).map_err(|cause| BadFile::new(path, cause))
+        let model = Self::new(path, read_message(path, "an ONNX model")?);
+        model.and_then(Self::with_known_ops).map_err(|cause| BadFile::new(path, cause))
+    }
+
+    fn with_known_ops(self) -> Result<Self, String> {
+        const MOST_NAMED: usize = 50;
+        let unknown = Walk::new(&self.functions, &self.path).unknown_ops(&self.graph.node);
+        if unknown.is_empty() {
+            return Ok(self);
+        }
+        let (plural, names) = (if unknown.len() > 1 { "s" } else { "" }, unknown.into_iter().take(MOST_NAMED));
+        Err(format!("opdiff does not know the op{plural} {}", names.collect::<Vec<_>>().join(", ")))
     }
 
     fn new(path: &Path, proto::Model { graph, opset_import, functions, .. }: proto::Model) -> Result<Self, String> {
-        const MOST_NAMED: usize = 50;
         let graph = graph.ok_or("it is no ONNX model: it holds no graph")?;
-        let unknown = Walk::new(&functions, path).unknown_ops(&graph.node);
-        if !unknown.is_empty() {
-            let (plural, names) = (if unknown.len() > 1 { "s" } else { "" }, unknown.into_iter().take(MOST_NAMED));
-            return Err(format!("opdiff does not know the op{plural} {}", names.collect::<Vec<_>>().join(", ")));
-        }
         // A model that only calls functions needs none of its own.
         let opset = [&opset_import].into_iter().chain(functions.iter().map(|function| &function.opset_import));
         let opset = opset.filter_map(|imports| proto::standard_version(imports)).next().ok_or("it names no opset")?;
@@ -176,5 +183,61 @@ impl Model {
                 .push(format!("its ops of opset {} are read as those of opset {NEWEST_OPSET}", self.opset));
         }
         Ok(imported)
+    }
+}
+
+impl Layers {
+    /// Reads a model, which may have ops that opdiff does not know. `lengths` are those of the axes that it names:
+    /// a first axis has 1 unless it is given, and any other 128.
+    ///
+    /// # Errors
+    /// If the file is unreadable or malformed, or has no axis of a given name.
+    pub fn read(path: impl AsRef<Path>, lengths: &BTreeMap<String, usize>) -> Result<Self, BadFile> {
+        let path = path.as_ref();
+        let model = Model::new(path, read_message(path, "an ONNX model")?);
+        model.and_then(|model| model.layers(lengths)).map_err(|cause| BadFile::new(path, cause))
+    }
+}
+
+impl Model {
+    fn layers(&self, given: &BTreeMap<String, usize>) -> Result<Layers, String> {
+        let usual = |axis: usize| if axis == 0 { 1 } else { 128 };
+        let mut lengths = BTreeMap::new();
+        for (axis, length) in self.inputs.iter().flat_map(|input| input.shape.iter().flatten().enumerate()) {
+            if let Length::Named(name) = length {
+                lengths.entry(name.as_str()).or_insert(given.get(name).copied().unwrap_or(usual(axis)));
+            }
+        }
+        if let Some(name) = given.keys().find(|name| !lengths.contains_key(name.as_str())) {
+            return Err(format!("its inputs have no axis {name:?}; they name {:?}", Vec::from_iter(lengths.keys())));
+        }
+        let placeholder = |graph: &mut Graph, input: &ModelInput, guesses: bool| {
+            let length = |(axis, length): (usize, &Length)| match length {
+                Length::Fixed(length) => Some(*length),
+                Length::Named(name) => lengths.get(name.as_str()).copied(),
+                Length::Unknown => guesses.then(|| usual(axis)),
+            };
+            let shape: Option<Vec<usize>> =
+                input.shape.as_ref().and_then(|shape| shape.iter().enumerate().map(length).collect());
+            let shape = shape.ok_or("the model does not state its rank")?;
+            if shape.iter().fold(1, |count: usize, &len| count.saturating_mul(len.max(1))) > MAX_ELEMENTS {
+                return Err(format!("{shape:?} is over the limit of {MAX_ELEMENTS} elements"));
+            }
+            graph.label.clone_from(&input.name);
+            graph.input(zeros(&Spec::new(input.dtype, &shape)))
+        };
+        let (mut walk, mut inputs) =
+            (Walk::new(&self.functions, self.path.parent().unwrap_or(Path::new(""))), Vec::new());
+        for input in self.inputs.iter().filter(|input| !input.has_default) {
+            let value = placeholder(&mut walk.graph, input, true)
+                .map_err(|cause| format!("input {:?}: {cause}", input.name))?;
+            inputs.push((&*input.name, value));
+        }
+        let stated: HashMap<&str, _> = self.graph.value_info.iter().map(|info| (&*info.name, info)).collect();
+        let stand_in = |graph: &mut Graph, name: &str| {
+            placeholder(graph, &ModelInput::new(stated.get(name)?, false).ok()?, false).ok()
+        };
+        let visits = walk.survey(&self.graph, self.opset, inputs, stand_in)?;
+        Ok(Layers::new(walk.graph, visits, self.opset))
     }
 }

@@ -52,6 +52,15 @@ impl Scope<'_, '_> {
     }
 }
 
+/// What became of a node of the main graph.
+pub struct Visit {
+    pub name: String,
+    pub op: String,
+    /// The calls that it stands for.
+    pub calls: std::ops::Range<usize>,
+    pub problem: Option<String>,
+}
+
 pub struct Walk<'a> {
     pub graph: Graph,
     functions: HashMap<(&'a str, &'a str, &'a str), &'a Function>,
@@ -92,7 +101,53 @@ impl<'a> Walk<'a> {
         self.body(graph, Scope { values, outer: None, attrs: &[], opset })
     }
 
+    /// Goes through the main graph past any node that fails. `stand_in` gives an input for such a node's output.
+    pub fn survey(
+        &mut self,
+        graph: &'a proto::Graph,
+        opset: i64,
+        inputs: Vec<(&'a str, Value)>,
+        stand_in: impl Fn(&mut Graph, &str) -> Option<Value>,
+    ) -> Result<Vec<Visit>, String> {
+        let values = inputs.into_iter().map(|(name, value)| (name, Some(value))).collect();
+        let (mut scope, mut visits) = (Scope { values, outer: None, attrs: &[], opset }, Vec::new());
+        // For each value that is lost, the node with which that began.
+        let mut lost: HashMap<&str, String> = HashMap::new();
+        self.initializers(graph, &mut scope)?;
+        for node in &graph.node {
+            let output = node.output.iter().find(|name| !name.is_empty());
+            let (name, first) = (
+                Some(&node.name).filter(|name| !name.is_empty()).or(output).cloned().unwrap_or_default(),
+                self.graph.calls.len(),
+            );
+            self.graph.label.clone_from(&name);
+            self.depth = 1;
+            let origin = node.input.iter().find_map(|input| lost.get(&**input)).cloned();
+            let problem = match &origin {
+                Some(origin) => {
+                    Some(format!("it comes after {origin:?}, and the model does not state the shapes there"))
+                }
+                None => self.node(node, &mut scope).err(),
+            };
+            let calls = first..if problem.is_some() { first } else { self.graph.calls.len() };
+            for output in node.output.iter().filter(|name| problem.is_some() && !name.is_empty()) {
+                match stand_in(&mut self.graph, output) {
+                    Some(value) => _ = scope.values.insert(output, Some(value)),
+                    None => _ = lost.insert(output, origin.clone().unwrap_or_else(|| name.clone())),
+                }
+            }
+            visits.push(Visit { name, op: full_name(node), calls, problem });
+        }
+        Ok(visits)
+    }
+
     fn body(&mut self, graph: &'a proto::Graph, mut scope: Scope<'a, '_>) -> Outputs {
+        self.initializers(graph, &mut scope)?;
+        self.nodes(&graph.node, &mut scope)?;
+        scope.outputs(graph.output.iter().map(|output| &output.name))
+    }
+
+    fn initializers(&mut self, graph: &'a proto::Graph, scope: &mut Scope<'a, '_>) -> Result<(), String> {
         if !graph.sparse_initializer.is_empty() {
             return Err("it has a sparse initializer, which opdiff does not read".into());
         }
@@ -106,8 +161,7 @@ impl<'a> Walk<'a> {
                 scope.values.insert(&stored.name, Some(value));
             }
         }
-        self.nodes(&graph.node, &mut scope)?;
-        scope.outputs(graph.output.iter().map(|output| &output.name))
+        Ok(())
     }
 
     fn step(&mut self) -> Result<(), String> {

@@ -135,13 +135,25 @@ impl Ledger {
     }
 
     /// Gives the finding of a failure at once, where there is no search to keep going.
-    pub fn file(&mut self, position: usize, failure: Pending, history: History) -> Result<&Finding, Error> {
+    pub fn file(
+        &mut self,
+        position: usize,
+        failure: Pending,
+        history: History,
+        nodes: &[&str],
+    ) -> Result<&Finding, Error> {
         let (campaign, triage) = (&self.campaign, &mut self.triages[position]);
         let is_time_up = || campaign.no_shrink || campaign.stop.load(std::sync::atomic::Ordering::Relaxed);
         let at = match triage.add(failure) {
             Some(at) => at,
             None => triage.settle_last(campaign.examining(&mut self.instances, position)?, history, &is_time_up),
         };
+        let named = &mut triage.finding_mut(at).nodes;
+        for &node in nodes {
+            if !named.iter().any(|name| name == node) {
+                named.push(node.to_owned());
+            }
+        }
         self.show_new()?;
         Ok(self.triages[position].finding(at))
     }

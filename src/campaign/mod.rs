@@ -5,6 +5,8 @@ mod budget;
 mod clerk;
 mod jobs;
 mod ledger;
+#[cfg(feature = "cli")]
+mod model;
 mod replay;
 mod resume;
 

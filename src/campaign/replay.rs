@@ -76,8 +76,12 @@ fn check_all(
                     counts.coverage.record(&file.case);
                     let history =
                         || files[..number].iter().map(|earlier| &earlier.case).chain(&file.before).cloned().collect();
-                    let finding =
-                        ledger.file(position, Pending::new(number as u64, file.clone(), fault.clone()), &history)?;
+                    let finding = ledger.file(
+                        position,
+                        Pending::new(number as u64, file.clone(), fault.clone()),
+                        &history,
+                        &[],
+                    )?;
                     (
                         if finding.known.is_some() { Outcome::Known } else { Outcome::Failed },
                         fault.to_string(),

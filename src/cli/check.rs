@@ -17,7 +17,7 @@ use crate::{Campaign, DType, Error, Report};
 // Which cases are drawn, how many, and what is done with those that fail.
 #[derive(clap::Args, Debug)]
 pub(super) struct Cases {
-    /// An op or a family that cases may hold: resize, index, broadcast, view, pool, conv, reduce, matmul, sample, select [default: all]
+    /// An op, or a family such as index, conv, norm or attention, that cases may hold [default: all]
     #[arg(long = "op", value_name = "OP", value_delimiter = ',', value_parser = op_name)]
     ops: Vec<String>,
     /// A dtype of the data [default: all]
@@ -32,6 +32,9 @@ pub(super) struct Cases {
     /// The most nodes in a case
     #[arg(long, value_name = "N")]
     max_nodes: Option<std::num::NonZeroUsize>,
+    /// The most work in a model-sized case, in products; 0 draws none [default: 33554432]
+    #[arg(long, value_name = "N")]
+    max_work: Option<usize>,
     /// Also draw cases that must be rejected
     #[arg(long)]
     invalid: bool,
@@ -62,6 +65,7 @@ impl Cases {
             max_len: self.max_len.map(usize::from),
             max_nodes: self.max_nodes.map(usize::from),
             invalid: self.invalid,
+            max_work: self.max_work,
         };
         let campaign = self.seed.into_iter().fold(campaign.options(options).shrink(!self.no_shrink), Campaign::seed);
         self.jobs.into_iter().map(usize::from).fold(campaign, Campaign::jobs)
@@ -81,10 +85,17 @@ impl Cases {
 Examples:
   opdiff run --impl candle --op resize --time 60s
   opdiff run --worker './my-worker' --dtype f16 --seed 7 --cases 100000
-  opdiff run --impl burn --time 8h --seed 1 --shard 3/16 --resume")]
+    opdiff run --impl onnxruntime --model model.onnx --dim sequence_length=77
+opdiff run --impl burn --time 8h --seed 1 --shard 3/16 --resume")]
 pub(super) struct Run {
     #[command(flatten)]
     cases: Cases,
+    /// Check the layers of this model, twice each unless --time or --cases is given
+    #[arg(long, value_name = "FILE.onnx", conflicts_with_all = ["ops", "dtypes", "rank", "max_len", "max_nodes", "max_work", "invalid", "shard", "resume", "coverage"])]
+    model: Option<PathBuf>,
+    /// The length of an axis that the model names [default: 1 for a first axis, 128 for others]
+    #[arg(long = "dim", value_name = "NAME=N", value_parser = named_length, requires = "model")]
+    dims: Vec<(String, usize)>,
     /// Run the cases whose number is I modulo N, with I from 0
     #[arg(long, value_name = "I/N", value_parser = shard)]
     shard: Option<(u64, u64)>,
@@ -127,6 +138,11 @@ pub(super) struct Replay {
 
 fn op_name(text: &str) -> Result<String, String> {
     crate::Family::expand(text).map(|_| text.trim().to_lowercase())
+}
+
+fn named_length(text: &str) -> Result<(String, usize), String> {
+    let parsed = text.rsplit_once('=').and_then(|(name, len)| Some((name.trim().to_owned(), len.trim().parse().ok()?)));
+    parsed.ok_or_else(|| "expected NAME=N".into())
 }
 
 fn shard(text: &str) -> Result<(u64, u64), String> {
@@ -179,7 +195,10 @@ impl Run {
             let mut campaign =
                 self.cases.limit(self.cases.choose(self.targets.campaign()?)).out(&self.out).resume(self.resume);
             campaign = self.shard.into_iter().fold(campaign, |campaign, (index, count)| campaign.shard(index, count));
-            follow(&self.reporting, campaign, Campaign::run)
+            follow(&self.reporting, campaign, |campaign| match &self.model {
+                Some(model) => campaign.run_model(model, &self.dims.iter().cloned().collect()),
+                None => campaign.run(),
+            })
         })?;
         name_page(&self.out, &report);
         if report.new_findings().next().is_some() {
@@ -187,7 +206,7 @@ impl Run {
                 "`opdiff accept` lists a finding as known, and `opdiff corpus add` keeps its case"
             ));
         }
-        if report.new_findings().any(|finding| finding.unfinished) {
+        if self.model.is_none() && report.new_findings().any(|finding| finding.unfinished) {
             output::note("`opdiff run --resume`, with the same options, goes on shrinking the unfinished ones");
         }
         for each in report.impls.iter().filter(|_| self.coverage) {

@@ -65,6 +65,13 @@ impl Live {
         match event {
             Event::Found(finding) if finding.known.is_none() => self.finding("finding", finding),
             Event::Improved(finding) if finding.known.is_none() => self.finding("improved", finding),
+            Event::Progress(crate::Report { model: Some(model), cases, .. }) => {
+                let (round, layer) = (cases / model.layers.max(1) as u64 + 1, cases % model.layers.max(1) as u64);
+                self.bar.set_message(format!(
+                    "round {round}, layer {layer} of {}, {} of {} nodes covered",
+                    model.layers, model.covered, model.nodes
+                ));
+            }
             Event::Progress(report) if !self.bar.is_hidden() => {
                 self.bar.set_message(format!(
                     "{} cases, {:.0} a second, seed {}",

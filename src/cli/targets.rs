@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde_json::{Map, Value};
+
 use crate::builtin::BUILT_IN;
 use crate::findings::Kind;
 use crate::setup::{self, FRAMEWORKS};
@@ -24,6 +26,9 @@ pub(super) struct Targets {
     /// The time that a worker has for a small case; it grows with the case's size, and a hang is confirmed with ten times as much
     #[arg(long, value_parser = duration, default_value = "10s")]
     timeout: Duration,
+    /// Fields of the arithmetic to judge by, in place of the declared ones, such as '{"factors": "tf32"}'
+    #[arg(long, value_name = "JSON", value_parser = arithmetic)]
+    arithmetic: Option<Map<String, Value>>,
     /// Whose f64 values to judge by
     #[arg(long, value_parser = ["reference", "libtorch"], default_value = "reference", ignore_case = true)]
     oracle: String,
@@ -61,6 +66,11 @@ pub(super) fn duration(text: &str) -> Result<Duration, String> {
     }
 }
 
+fn arithmetic(text: &str) -> Result<Map<String, Value>, String> {
+    let fields: Map<String, Value> = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    crate::implementation::redeclared(&Default::default(), &fields).map(|_| fields)
+}
+
 impl Targets {
     /// Whether the user named no implementation.
     pub fn are_default(&self) -> bool {
@@ -95,7 +105,8 @@ impl Targets {
     /// The implementation of this name, or else the worker that this command starts.
     pub fn build(&self, text: &str) -> Result<Implementation, Error> {
         let stem = text.trim().split(':').next().unwrap_or_default().to_lowercase();
-        let mut names = BUILT_IN.iter().map(|(name, _)| name).chain(FRAMEWORKS).chain(&["planted", "sound"]);
+        let mut names =
+            BUILT_IN.iter().map(|(name, _)| name).chain(FRAMEWORKS).chain(&["planted", "sound", "undeclared"]);
         if names.any(|name| *name == stem) { self.named(text) } else { Ok(self.worker(text)) }
     }
 
@@ -109,8 +120,9 @@ impl Targets {
     }
 
     pub fn campaign_on(&self, implementations: Vec<Implementation>) -> Result<Campaign, Error> {
-        let mut campaign =
-            implementations.into_iter().fold(Campaign::new().known(self.known()?), Campaign::implementation);
+        let fields = self.arithmetic.clone().unwrap_or_default();
+        let implementations = implementations.into_iter().map(|each| each.redeclaring(&fields));
+        let mut campaign = implementations.fold(Campaign::new().known(self.known()?), Campaign::implementation);
         for name in always_there() {
             campaign = campaign.witness(Implementation::builtin(name)?);
         }

@@ -94,7 +94,7 @@ impl<'a> Examiner<'a> {
         let values = (case.nodes.len() > 1).then(|| edit::node_values(case))??;
         let mut rng = fastrand::Rng::with_seed(0);
         (0..case.nodes.len()).find_map(|position| {
-            let front = Case::new(case.inputs.clone(), case.nodes[..=position].to_vec(), case.upstream.clone());
+            let front = case.with_nodes(case.nodes[..=position].to_vec(), case.upstream.clone());
             let mut alone = edit::refit(edit::materialized(&front, &(0..position).collect::<Vec<_>>(), &values))?;
             if position + 1 < case.nodes.len() {
                 alone.upstream = alone.upstream.map(|upstream| edit::ordinary(upstream.spec(), &mut rng));
@@ -114,11 +114,9 @@ impl<'a> Examiner<'a> {
         }
         let refilled = || edit::refilled(case, &mut fastrand::Rng::with_seed(0));
         let (direct, classes): (Case, &[Class]) = match fault.class {
-            Class::Nonfinite => (refilled(), &[Class::Value, Class::Gradient]),
+            Class::Nonfinite | Class::Precision => (refilled(), &[Class::Value, Class::Gradient]),
             Class::Gradient => (refilled(), &[Class::Value]),
-            Class::Error if case.upstream.is_some() => {
-                (Case::new(case.inputs.clone(), case.nodes.clone(), None), &[Class::Shape])
-            }
+            Class::Error if case.upstream.is_some() => (case.with_nodes(case.nodes.clone(), None), &[Class::Shape]),
             _ => return None,
         };
         let fault = self.recall(&direct).0.fault().filter(|fault| classes.contains(&fault.class))?;
@@ -135,7 +133,7 @@ impl<'a> Examiner<'a> {
             let is_copied = position + 1 == last && matches!(case.nodes[last].op, Op::Concat(_));
             let mut nodes = (!is_copied).then(|| case.nodes[..=position].to_vec())?;
             nodes.push(Node::new(case.nodes[last].name.clone(), Op::Concat(copy), &[value]));
-            let copied = edit::refit(Case::new(case.inputs.clone(), nodes, None))?;
+            let copied = edit::refit(case.with_nodes(nodes, None))?;
             let fault = self.recall(&copied).0.fault().filter(|fault| fault.class == Class::Error)?;
             self.first_wrong_node(&copied).is_none().then_some((copied, fault))
         })

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::cause::Symptom;
 use super::witness::Observed;
 use super::{Cause, Severity};
-use crate::{Case, CaseFile, Class, Fault, Info};
+use crate::{Arithmetic, Case, CaseFile, Class, Fault, Info};
 
 /// The most failing cases that a finding lists.
 pub(super) const MOST_LISTED: usize = 1000;
@@ -71,6 +71,9 @@ pub struct Finding {
     /// Other implementations that get the minimized case right.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub agreeing: Vec<String>,
+    /// In a run on a model, the nodes whose layers showed it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) observed: Option<Observed>,
     /// That of the signature comes first. Conditions that were drawn too tightly give further ones.
@@ -165,6 +168,7 @@ impl Finding {
             replay: None,
             test: None,
             agreeing: Vec::new(),
+            nodes: Vec::new(),
             observed: None,
             causes: vec![StoredCause { signature: cause }],
             failures: Vec::new(),
@@ -204,6 +208,16 @@ impl Finding {
                 self.failures.insert(at, failure);
                 self.failures.truncate(MOST_LISTED);
             }
+        }
+    }
+
+    /// Keeps the weaker arithmetics that explain this failure too. A minimal case is explained by more than its kernel is.
+    pub(super) fn narrow_explanations(&mut self, other: &Fault, declared: &Arithmetic) {
+        let own = &mut self.fault.explained_by;
+        let shared = own.iter().filter(|weaker| other.explained_by.contains(weaker)).count();
+        if (1..own.len()).contains(&shared) {
+            own.retain(|weaker| other.explained_by.contains(weaker));
+            self.fault.name_precision(declared);
         }
     }
 

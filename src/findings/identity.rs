@@ -52,9 +52,12 @@ impl Symptom {
             matches!(self.class, Class::Value | Class::Shape) || (self.class == Class::Gradient && failure.is_backward);
         let is_refusal =
             self.class == Class::Shape && failure.symptom.class == Class::Error && failure.symptom.location().is_none();
-        reaches_it
-            && (matches!(failure.symptom.class, Class::Gradient | Class::Nonfinite | Class::Tie)
-                || (is_refusal && failure.severity == Severity::Edge))
+        // What was accepted, or is wrong in other cases, may be near enough in this one for a weaker arithmetic.
+        let is_near = failure.symptom.class == Class::Precision && (reaches_it || self.class == Class::Nonfinite);
+        is_near
+            || reaches_it
+                && (matches!(failure.symptom.class, Class::Gradient | Class::Nonfinite | Class::Tie)
+                    || (is_refusal && failure.severity == Severity::Edge))
     }
 }
 

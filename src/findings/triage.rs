@@ -126,6 +126,7 @@ impl Triage {
             }
         };
         self.findings[at].count_in(failure.count, failure.number, &failure.failures);
+        self.findings[at].narrow_explanations(&failure.fault, &self.info.arithmetic);
         at
     }
 

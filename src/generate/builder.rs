@@ -8,6 +8,7 @@ use super::Generator;
 use super::data::{self, Role, Style};
 use super::draw::Draw;
 use super::drawn::Drawn;
+use super::large::Plan;
 use super::lengths::Scale;
 use super::rules::Rules;
 use super::switches::Swarm;
@@ -49,6 +50,7 @@ pub(super) struct Builder<'a, 'b> {
     pub rules: &'a Rules,
     pub swarm: Swarm,
     pub scale: Scale,
+    pub plan: Plan,
     /// Whether the case is to have several ops, beside views.
     pub is_graph: bool,
     /// The number of elements that a tensor should stay near.
@@ -74,6 +76,7 @@ impl<'a, 'b> Builder<'a, 'b> {
             rules,
             swarm,
             scale: Scale::Small,
+            plan: Plan::default(),
             is_graph: false,
             budget: 0,
             spare_nodes: 0,
@@ -125,6 +128,9 @@ impl<'a, 'b> Builder<'a, 'b> {
     }
 
     fn drawn(&mut self, spec: &Spec, role: Role) -> Tensor {
+        if self.is_large() {
+            return self.large_data(spec, role, self.inputs.is_empty());
+        }
         // What a non-finite value may reach is not judged, so it goes into small tensors.
         let (rate, most) = match role {
             _ if self.scale == Scale::Uniform => (3, 200),

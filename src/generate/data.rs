@@ -58,6 +58,8 @@ pub(super) enum Style {
     Fraction,
     /// Whole numbers from 0 to 7.
     Count,
+    /// 1 and −1, whose long sums stay small and exact.
+    Signs,
     /// Half of them −∞.
     Masked,
 }
@@ -134,6 +136,7 @@ impl Style {
         match self {
             Style::Normal => normal,
             Style::Integers => rng.i32(-4..=4).into(),
+            Style::Signs => sign,
             Style::Pixels => rng.u8(..).into(),
             Style::Unit => rng.f64(),
             Style::Sparse if rng.bool() => 0.0 * sign,
@@ -219,5 +222,25 @@ pub(super) fn fill(spec: &Spec, style: Style, odd: Option<f64>, rng: &mut Rng) -
             values[at] = <T as Element>::from_f64(odd);
         }
         Tensor::new(&spec.shape, values)
+    })
+}
+
+/// The tensor with all but about `kept` in `among` of its elements zero. Those at the edges of tiles stay more often.
+pub(super) fn thinned(tensor: &Tensor, kept: usize, among: usize, rng: &mut Rng) -> Tensor {
+    let width = tensor.shape().last().map_or(1, |&width| width.max(1));
+    with_any_element!(tensor.dtype(), T => {
+        let mut values = tensor.as_slice::<T>().expect("a tensor has its own dtype").to_vec();
+        for (step, value) in values.chunks_mut(width).flat_map(|row| row.iter_mut().enumerate()) {
+            let weight = match (step + 1) % 64 {
+                _ if width < 64 => 1,
+                _ if step + 1 == width => among / (2 * kept) + 1,
+                0 | 1 => 4,
+                _ => 1,
+            };
+            if rng.usize(..among.max(1)) >= weight * kept {
+                *value = <T as Element>::from_f64(0.0);
+            }
+        }
+        Tensor::new(tensor.shape(), values)
     })
 }

@@ -23,6 +23,8 @@ pub(super) enum Scale {
     Long,
     /// One is past 65,535.
     Giant,
+    /// Several are as long as in a model. They are planned together, in `large.rs`.
+    Model,
 }
 
 impl Scale {
@@ -30,7 +32,9 @@ impl Scale {
     pub fn length(self, draw: &mut Draw) -> usize {
         let around = |draw: &mut Draw, widths: &[usize]| draw.pick(widths) + draw.pick(&[0, 1, 2, 2, 2, 3, 4]) - 1;
         match self {
-            Scale::Uniform | Scale::Small => draw.pick(&[1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 4, 5, 5, 6, 7, 8, 9]),
+            Scale::Uniform | Scale::Small | Scale::Model => {
+                draw.pick(&[1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 4, 5, 5, 6, 7, 8, 9])
+            }
             Scale::Medium => draw.between(6, 32) + draw.pick(&[0, 0, 0, 16]),
             Scale::Wide => around(draw, &[8, 8, 16, 16, 16, 32, 32, 64, 64, 128]),
             Scale::Tiled => around(draw, &[16, 32, 32, 64, 64]),
@@ -67,6 +71,7 @@ impl Builder<'_, '_> {
         let most = match (recipe.terms, dtype) {
             (_, DType::BF16) if is_graph => 12,
             (_, DType::F16) if is_graph => 40,
+            (Terms::Summed, DType::F16 | DType::BF16) if self.generator.support.has_wide_sums => 1200,
             (Terms::Summed | Terms::Multiplied, DType::BF16) => 24,
             (Terms::Multiplied, DType::F16) => 24,
             (Terms::Summed, DType::F16) => 120,
@@ -83,7 +88,7 @@ impl Builder<'_, '_> {
             Wide => 360,
             Tiled => 4900,
             Long => 900,
-            Giant => 70_000,
+            Giant | Model => 70_000,
         };
         let most = most.min(self.generator.max_elements);
         self.scale = match scale {
@@ -135,6 +140,7 @@ impl Builder<'_, '_> {
     pub fn long(&mut self) -> usize {
         let len = match self.scale {
             Scale::Uniform | Scale::Small => self.short(),
+            Scale::Model => self.plan.length,
             scale => scale.length(self.draw),
         };
         len.min(self.generator.max_len).min(self.budget).max(1)

@@ -16,9 +16,12 @@ pub(crate) mod drawn;
 pub(crate) mod formula;
 mod graph;
 mod invalid;
+mod large;
 mod layout;
 mod lengths;
 mod ops;
+#[cfg(feature = "cli")]
+mod refill;
 mod rules;
 mod switches;
 mod twin;
@@ -31,6 +34,9 @@ use self::builder::Builder;
 use self::draw::Draw;
 use self::drawn::Drawn;
 use self::graph::Form;
+use self::large::Bulk;
+#[cfg(feature = "cli")]
+pub(crate) use self::refill::refill;
 use self::rules::Rules;
 use self::switches::Swarm;
 use crate::{Case, DType, Family, MAX_RANK, Op, OpSupport, Spec, Support};
@@ -52,6 +58,9 @@ pub struct Options {
     pub max_nodes: Option<usize>,
     /// Whether to add cases that must be rejected.
     pub invalid: bool,
+    /// The most work in a model-sized case, in products. With 0, none is drawn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_work: Option<usize>,
 }
 
 /// Turns a seed and a number, or a fuzzer's bytes, into cases.
@@ -68,6 +77,9 @@ pub struct Generator {
     max_len: usize,
     max_elements: usize,
     max_nodes: usize,
+    max_work: usize,
+    /// Of 1,000 cases of an op that has model-sized ones, how many are such.
+    large_share: usize,
     /// Whether the support narrows any op, so that a finished case has to be checked against it.
     narrows: bool,
 }
@@ -78,6 +90,11 @@ const BATCH: u64 = 64;
 const TRIES: usize = 200;
 /// Of those, the tries that keep the swarm's switches and the form of the graph.
 const FAITHFUL_TRIES: usize = 24;
+
+/// The model-sized cases in 1,000 of an op that has them: where most ops have them, and elsewhere.
+const LARGE_SHARES: (usize, usize) = (70, 10);
+/// The tries for such a case, before a small one takes its place.
+const LARGE_TRIES: usize = 6;
 
 fn mix(seed: u64, number: u64) -> u64 {
     Rng::with_seed(Rng::with_seed(seed).u64(..) ^ Rng::with_seed(!number).u64(..).rotate_left(29)).u64(..)
@@ -97,6 +114,9 @@ impl Generator {
         let rules = |name: &&str| Some(Rules::of(name, &support, options)).filter(|options| !options.is_empty());
         let original = Support::everything().ops;
         let has_later_ops = support.ops.keys().any(|op| !original.contains_key(op));
+        let mut all = Support::latest();
+        (all.max_work, all.has_wide_sums) = (support.max_work, support.has_wide_sums);
+        let takes_all = support == all;
         let mut generator = Self {
             ops: Vec::new(),
             lottery: Vec::new(),
@@ -104,9 +124,11 @@ impl Generator {
             max_len: least(support.max_len, options.max_len),
             max_elements: least(support.max_elements, None),
             max_nodes: least(support.max_nodes, options.max_nodes),
+            max_work: least(support.max_work, options.max_work.or(Some(large::MOST_WORK))),
+            large_share: 0,
             // A later op may give a result in a dtype that the implementation lacks.
             narrows: !support.without.is_empty()
-                || (has_later_ops && support != Support::latest())
+                || (has_later_ops && !takes_all)
                 || support.index_dtypes.is_some()
                 || support.ops.values().any(|op| *op != OpSupport::default()),
             support: support.clone(),
@@ -121,6 +143,11 @@ impl Generator {
                 generator.lottery.extend(std::iter::repeat_n(generator.ops.len(), first.recipe.weight));
                 generator.ops.push(options);
             }
+        }
+        let bulky = generator.lottery.iter().filter(|&&op| Bulk::of(&generator.ops[op][0]).is_some()).count();
+        if bulky > 0 && generator.max_work > 0 && !generator.is_uniform() {
+            // One costs as much as hundreds of small ones, so a mixed run can afford fewer than a run of such ops alone.
+            generator.large_share = if 2 * bulky > generator.lottery.len() { LARGE_SHARES.0 } else { LARGE_SHARES.1 };
         }
         if generator.ops.is_empty() { Err(nothing_fits(&support, options)) } else { Ok(generator) }
     }
@@ -178,6 +205,18 @@ impl Generator {
         let graphs = if self.ops.len() > 1 { 14 } else { 3 };
         let form = draw.weighted(&[(65, Form::Single), (rules.recipe.viewed, Form::Viewed), (graphs, Form::Graph)]);
         let backward = self.support.backward && (!draw.chance(20) || rules.with.has(crate::Feature::Backward));
+        if let Some(bulk) =
+            Bulk::of(rules).filter(|_| self.large_share > 0 && draw.below(1000) + self.large_share >= 1000)
+        {
+            // The backward pass trebles the cost.
+            let backward = backward && (draw.chance(40) || rules.with.has(crate::Feature::Backward));
+            let attempt =
+                |_| Builder::new(draw, self, rules, swarm).large_case(bulk, backward).filter(|drawn| self.takes(drawn));
+            if let Some(drawn) = (0..LARGE_TRIES).find_map(attempt) {
+                cases.push(drawn);
+                return Some(0);
+            }
+        }
         for tries in 0..TRIES {
             let (swarm, form, backward) = match tries {
                 ..FAITHFUL_TRIES => (swarm, form, backward),
@@ -193,9 +232,12 @@ impl Generator {
 
     #[inline]
     fn attempt(&self, draw: &mut Draw, rules: &Rules, swarm: Swarm, form: Form, backward: bool) -> Option<Drawn> {
-        let drawn = Builder::new(draw, self, rules, swarm).case(form, backward);
-        drawn
-            .filter(|Drawn { case, specs, facts }| !self.narrows || self.support.check_with(case, specs, facts).is_ok())
+        Builder::new(draw, self, rules, swarm).case(form, backward).filter(|drawn| self.takes(drawn))
+    }
+
+    #[inline]
+    fn takes(&self, Drawn { case, specs, facts }: &Drawn) -> bool {
+        !self.narrows || self.support.check_with(case, specs, facts).is_ok()
     }
 
     fn can_draw(&self, rules: &Rules) -> bool {

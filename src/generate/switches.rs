@@ -118,7 +118,11 @@ impl Builder<'_, '_> {
     pub fn some_axis(&mut self, shape: &[usize]) -> usize {
         let longest = (0..shape.len()).max_by_key(|&axis| shape[axis]).unwrap_or(0);
         let long = shape.get(longest).is_some_and(|&len| len > 9);
-        if self.draw.chance(if long { 65 } else { 15 }) { longest } else { self.draw.below(shape.len()) }
+        if self.is_large() || self.draw.chance(if long { 65 } else { 15 }) {
+            longest
+        } else {
+            self.draw.below(shape.len())
+        }
     }
 
     /// The attribute `axis`: counted from the front, and as stated.

@@ -71,6 +71,11 @@ impl Folder {
         let folder = self.0.join("findings").join(finding.id());
         let case = folder.join(CASE);
         self.update(&case, finding.case.to_string())?;
+        #[cfg(feature = "onnx")]
+        if let Some(Ok(written)) = (!finding.nodes.is_empty()).then(|| opdiff_onnx::Written::fixed(&finding.case.case))
+        {
+            self.update(&folder.join("layer.onnx"), &written.bytes)?;
+        }
         (finding.folder, finding.replay) = (Some(folder.clone()), replay_command(&case, flags));
         self.update(&folder.join(BUG_REPORT), finding.bug_report(&test_files(&folder)))?;
         let mut brief = finding.clone();

@@ -9,6 +9,7 @@ mod gaps;
 #[cfg(feature = "reports")]
 mod junit;
 mod markdown;
+mod model;
 #[cfg(feature = "reports")]
 mod page;
 mod replayed;
@@ -21,6 +22,7 @@ pub use checked::Checked;
 pub(crate) use folder::{Folder, UNFINISHED};
 #[cfg(feature = "cli")]
 pub(crate) use junit::{Test, TestResult, junit_of};
+pub use model::{ModelCoverage, Uncovered};
 pub use replayed::{Outcome, Replayed};
 use serde::{Deserialize, Serialize};
 #[cfg(feature = "cli")]
@@ -58,6 +60,9 @@ pub struct Report {
     /// For a replay, each file on each implementation.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replayed: Vec<Replayed>,
+    /// For a run on a model, how much of it was checked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<ModelCoverage>,
     /// The accepted findings whose cases now pass, each as `IMPL: SIGNATURE`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fixed: Vec<String>,
@@ -84,6 +89,7 @@ impl Report {
             findings,
             options: Options::default(),
             shard: None,
+            model: None,
             replayed,
             fixed,
             problems,

@@ -30,6 +30,9 @@ impl Finding {
             writeln!(f, "  first, in the same process:")?;
             indented(f, &earlier.to_string())?;
         }
+        if !self.nodes.is_empty() {
+            writeln!(f, "  nodes: {}", super::model::some_of(&self.nodes))?;
+        }
         writeln!(f, "  case:")?;
         indented(f, &self.case.case.to_string())?;
         abridged(&self.fault.to_string()).lines().try_for_each(|line| writeln!(f, "  {line}"))?;
@@ -76,6 +79,7 @@ impl Report {
             )));
         }
         lines.extend(self.impls.iter().map(Checked::to_string));
+        lines.extend(self.model.iter().map(ToString::to_string));
         for finding in &self.findings {
             let state = match &finding.known {
                 Some(reason) => format!("known: {}", plain(reason)),

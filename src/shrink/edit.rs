@@ -148,7 +148,9 @@ pub(crate) fn pruned(case: Case) -> Case {
         node.args.iter_mut().for_each(|arg| *arg = renumbered(*arg));
         node
     });
-    Case::new(inputs.collect(), nodes.collect(), case.upstream)
+    let mut kept = Case::new(inputs.collect(), nodes.collect(), case.upstream);
+    kept.opset = case.opset;
+    kept
 }
 
 /// Adds an input, and gives its number.

@@ -31,7 +31,7 @@ pub(crate) fn shrink(case: &Case, mut test: impl FnMut(&Case) -> Attempt) -> Cas
     };
     let cause = invalid(case);
     let (mut best, mut least) = (case.clone(), complexity(case));
-    let (mut tried, mut effort) = (HashSet::new(), EFFORT);
+    let (mut tried, mut effort) = (HashSet::new(), EFFORT + 32 * case.input_elements());
     let mut idle_moves = 0;
     for offer_candidates in moves::MOVES.iter().cycle() {
         idle_moves += 1;
@@ -101,7 +101,8 @@ pub(crate) fn fingerprint(case: &Case) -> u64 {
         (tensor.dtype(), tensor.shape()).hash(&mut hasher);
         tensor.write_le_bytes(&mut bytes);
     }
-    case.inputs.iter().for_each(|input| input.grad.hash(&mut hasher));
+    case.inputs.iter().for_each(|input| (input.grad, input.constant).hash(&mut hasher));
+    case.opset.hash(&mut hasher);
     case.nodes.iter().for_each(|node| {
         (node.op.name(), node.op.stated_attrs(), &node.args, node.result, node.is_output).hash(&mut hasher)
     });

@@ -86,7 +86,11 @@ pub fn forward(case: &Case, cx: &mut Context) -> Result<Forward> {
     for (position, _) in case.outputs() {
         let y = values[case.inputs.len() + position].take().ok_or_else(|| Failure::unsupported("an inner output"))?;
         let shape = y.shape.clone();
-        outputs.push(if y.quantized { named(quantized::floats(y, cx)?, &case.nodes[position].name, &shape, cx) } else { y });
+        outputs.push(if y.quantized {
+            named(quantized::floats(y, cx)?, &case.nodes[position].name, &shape, cx)
+        } else {
+            y
+        });
     }
     Ok(Forward { leaves, outputs })
 }
@@ -145,7 +149,8 @@ pub fn objective(case: &Case, outputs: &[Value], cx: &Context) -> Result<Option<
 
 fn gradient(leaf: Value, gradients: &Gradients) -> Result<Option<oracle::Tensor>> {
     let (rank, is_scalar) = (leaf.held_rank(), leaf.rank() == 0);
-    let grad: Result<_> = with_ranks!(D = rank [] => Ok(Typed::<Tensor<D>>::typed(leaf)?.grad(gradients).map(Value::from)));
+    let grad: Result<_> =
+        with_ranks!(D = rank [] => Ok(Typed::<Tensor<D>>::typed(leaf)?.grad(gradients).map(Value::from)));
     let finish = |mut grad: Value| {
         grad.shape.retain(|_| !is_scalar);
         download(grad)
@@ -162,7 +167,11 @@ fn upload(source: &oracle::Tensor, cx: &Context) -> Result<Value> {
             _ => (if dtype.is_float() { "" } else { ", Int" }, format!("(&device, {})", to_burn(dtype)?.literal())),
         };
         let data = format!("TensorData::new(vec!{}, {shape:?})", elements(source, primitive(dtype)));
-        return Ok(Value::code(format!("Tensor::<{}{kind}>::from_data({data}, {options})", shape.len()), source.shape(), dtype));
+        return Ok(Value::code(
+            format!("Tensor::<{}{kind}>::from_data({data}, {options})", shape.len()),
+            source.shape(),
+            dtype,
+        ));
     }
     let rank = shape.len();
     let data = match dtype {

@@ -81,7 +81,9 @@ rows! { _ =>
 /// The rank of what index tuples address.
 fn addressed_rank(data: &Value, indices: &Value) -> Result<usize> {
     let depth = indices.shape.last().filter(|&&depth| depth <= data.rank());
-    Ok(indices.rank() + data.rank() - 1 - depth.ok_or_else(|| Failure::error("the index tuples do not fit the data"))?)
+    Ok(indices.rank() + data.rank()
+        - 1
+        - depth.ok_or_else(|| Failure::error("the index tuples do not fit the data"))?)
 }
 
 impl Literal for IndexingUpdateOp {

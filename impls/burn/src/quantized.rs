@@ -73,7 +73,8 @@ impl From<Scheme> for QuantScheme {
 
 impl Literal for Scheme {
     fn literal(&self) -> String {
-        let blocks = self.1.as_ref().map_or_else(String::new, |block| format!(".per_block({block:?}, ScaleDtype::F32)"));
+        let blocks =
+            self.1.as_ref().map_or_else(String::new, |block| format!(".per_block({block:?}, ScaleDtype::F32)"));
         format!("QuantScheme::default().with_value(QuantValue::Q8F).with_store(QuantStore::{:?}){blocks}", self.0)
     }
 }
@@ -93,7 +94,9 @@ pub fn floats(x: Value, cx: &mut Context) -> Result<Value> {
     let mut y: Value = match x.quantized.then(|| cx.choose(2)) {
         None => return Ok(x),
         Some(0) => call!(floats x => x.dequantize()),
-        Some(_) => call!(floats(x) [D = rank] x: Tensor<D, K> => Tensor::<D>::from_data(x.to_data(), &x.device()).dequantize()),
+        Some(_) => {
+            call!(floats(x) [D = rank] x: Tensor<D, K> => Tensor::<D>::from_data(x.to_data(), &x.device()).dequantize())
+        }
     }?;
     y.shape = shape;
     Ok(y)

@@ -1,11 +1,11 @@
 //! `resize` in each way that burn's users reach it, and `grid_sample`.
 
 use burn::nn::interpolate::{self as nn, Interpolate1dConfig, Interpolate2dConfig};
-use burn::tensor::{Tensor, module};
 use burn::tensor::ops::{
-    CoordinateTransformMode as Transform, CubicOptions, GridSampleOptions, GridSamplePaddingMode, InterpolateMode, InterpolateOptions,
-    NearestRoundingMode as Rounding,
+    CoordinateTransformMode as Transform, CubicOptions, GridSampleOptions, GridSamplePaddingMode, InterpolateMode,
+    InterpolateOptions, NearestRoundingMode as Rounding,
 };
+use burn::tensor::{Tensor, module};
 use opdiff_oracle::ops::{CoordinateMode, NearestMode, PaddingMode, Resize, ResizeMode, SampleMode};
 
 use crate::Result;
@@ -139,21 +139,20 @@ fn by_defaults(mut config: Interpolate2dConfig) -> Interpolate2dConfig {
 struct Options(Interpolate2dConfig);
 
 impl From<Options> for InterpolateOptions {
-fn from(Options(config): Options) -> Self {
-    let mut options = InterpolateOptions::new(config.mode.into());
-    if !config.align_corners {
-        options = options.with_align_corners(false);
+    fn from(Options(config): Options) -> Self {
+        let mut options = InterpolateOptions::new(config.mode.into());
+        if !config.align_corners {
+            options = options.with_align_corners(false);
+        }
+        options = config.coordinate_transform.into_iter().fold(options, InterpolateOptions::with_coordinate_transform);
+        options = config.nearest_mode.into_iter().fold(options, InterpolateOptions::with_nearest_mode);
+        options = config.cubic_options.into_iter().fold(options, InterpolateOptions::with_cubic_options);
+        match (config.output_size, config.scale_factor) {
+            (Some(size), None) => options.with_output_size(size),
+            (None, Some(scale)) => options.with_scale_factor(scale),
+            (output_size, scale_factor) => InterpolateOptions { output_size, scale_factor, ..options },
+        }
     }
-    options = config.coordinate_transform.into_iter().fold(options, InterpolateOptions::with_coordinate_transform);
-    options = config.nearest_mode.into_iter().fold(options, InterpolateOptions::with_nearest_mode);
-    options = config.cubic_options.into_iter().fold(options, InterpolateOptions::with_cubic_options);
-    match (config.output_size, config.scale_factor) {
-        (Some(size), None) => options.with_output_size(size),
-        (None, Some(scale)) => options.with_scale_factor(scale),
-        (output_size, scale_factor) => InterpolateOptions { output_size, scale_factor, ..options },
-    }
-}
-
 }
 
 fn in_one_dimension(config: Interpolate2dConfig) -> Interpolate1dConfig {
@@ -199,7 +198,9 @@ macro_rules! settings {
             ("output_size", $config.output_size.map(|size| size.literal())),
             ("scale_factor", $config.scale_factor.map(|scale| scale.literal())),
         ];
-        let call = |(name, value): (&str, Option<String>)| Some(format!("\n    .with_{name}({}{}{})", $before, value?, $after));
+        let call = |(name, value): (&str, Option<String>)| {
+            Some(format!("\n    .with_{name}({}{}{})", $before, value?, $after))
+        };
         let corners = if $config.align_corners { "" } else { "\n    .with_align_corners(false)" };
         corners.to_owned() + &settings.into_iter().filter_map(call).collect::<String>()
     }};

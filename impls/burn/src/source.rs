@@ -73,7 +73,8 @@ pub fn test(plan: &TestPlan, device: &Device, source: &DeviceSource) -> Result<T
         }
     };
     let write = |case: &Case, checks: &[Check], turn: usize| {
-        let first = format!("let device = {}{};", source.code, if case.upstream.is_some() { ".autodiff()" } else { "" });
+        let first =
+            format!("let device = {}{};", source.code, if case.upstream.is_some() { ".autodiff()" } else { "" });
         script(case, checks, Context { turn, lines: Some(vec![first]), ..Context::new(device, case) })
     };
     let earlier: Vec<Script> = plan.case.before.iter().map(|case| write(case, &[], 0)).collect::<Result<_>>()?;

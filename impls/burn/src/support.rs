@@ -5,8 +5,16 @@ use opdiff_oracle::{Support, json};
 use crate::rows::{self, Row};
 use crate::{functions, index, layers, quantized, reductions, resize, view, window};
 
-pub const TABLES: &[&[Row]] =
-    &[functions::ROWS, index::ROWS, layers::ROWS, quantized::ROWS, reductions::ROWS, resize::ROWS, view::ROWS, window::ROWS];
+pub const TABLES: &[&[Row]] = &[
+    functions::ROWS,
+    index::ROWS,
+    layers::ROWS,
+    quantized::ROWS,
+    reductions::ROWS,
+    resize::ROWS,
+    view::ROWS,
+    window::ROWS,
+];
 
 /// What the flex device supports: what burn has a call for, and documents the result of.
 pub fn flex() -> Support {

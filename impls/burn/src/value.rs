@@ -95,24 +95,43 @@ impl<const D: usize, K: Basic + 'static> Typed<Tensor<D, K>> for Value {
     fn typed(self) -> Result<Tensor<D, K>> {
         let Self { body, shape, dtype, .. } = self;
         let tensor = if let Body::Held(tensor, _) = body { tensor.downcast().ok() } else { None };
-        tensor.map(|tensor| *tensor).ok_or_else(|| Failure::Error(format!("an operand of type {dtype}{shape:?} does not fit the op")))
+        tensor
+            .map(|tensor| *tensor)
+            .ok_or_else(|| Failure::Error(format!("an operand of type {dtype}{shape:?} does not fit the op")))
     }
 }
 
-impl<T> Typed<Option<T>> for Option<Value> where Value: Typed<T> {
+impl<T> Typed<Option<T>> for Option<Value>
+where
+    Value: Typed<T>,
+{
     fn typed(self) -> Result<Option<T>> {
         self.map(Typed::typed).transpose()
     }
 }
 
-impl<T> Typed<Vec<T>> for Vec<Value> where Value: Typed<T> {
+impl<T> Typed<Vec<T>> for Vec<Value>
+where
+    Value: Typed<T>,
+{
     fn typed(self) -> Result<Vec<T>> {
         self.into_iter().map(Typed::typed).collect()
     }
 }
 
 const DTYPES: [(DType, tensor::DType); 12] = [
-(DType::F16, tensor::DType::F16),(DType::BF16, tensor::DType::BF16),(DType::F32, tensor::DType::F32),(DType::F64, tensor::DType::F64),(DType::I8, tensor::DType::I8),(DType::U8, tensor::DType::U8),(DType::I16, tensor::DType::I16),(DType::U16, tensor::DType::U16),(DType::I32, tensor::DType::I32),(DType::U32, tensor::DType::U32),(DType::I64, tensor::DType::I64),(DType::U64, tensor::DType::U64),
+    (DType::F16, tensor::DType::F16),
+    (DType::BF16, tensor::DType::BF16),
+    (DType::F32, tensor::DType::F32),
+    (DType::F64, tensor::DType::F64),
+    (DType::I8, tensor::DType::I8),
+    (DType::U8, tensor::DType::U8),
+    (DType::I16, tensor::DType::I16),
+    (DType::U16, tensor::DType::U16),
+    (DType::I32, tensor::DType::I32),
+    (DType::U32, tensor::DType::U32),
+    (DType::I64, tensor::DType::I64),
+    (DType::U64, tensor::DType::U64),
 ];
 
 impl Literal for tensor::DType {

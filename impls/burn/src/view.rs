@@ -96,6 +96,8 @@ impl Literal for Slice {
 }
 
 fn slices(attrs: &ops::Slice, shape: &[usize]) -> Result<Vec<Slice>> {
-    let slice = |(range, step): (std::ops::Range<usize>, i64)| Slice::new(range.start as isize, Some(range.end as isize), step as isize);
+    let slice = |(range, step): (std::ops::Range<usize>, i64)| {
+        Slice::new(range.start as isize, Some(range.end as isize), step as isize)
+    };
     Ok(ranges(attrs, shape)?.into_iter().map(slice).collect())
 }

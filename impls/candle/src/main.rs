@@ -27,9 +27,12 @@ use crate::value::Value;
 type Context = ();
 
 const TABLES: &[&[rows::Row]] = &[
- functions::ROWS, image::ROWS, layers::ROWS, moves::ROWS,
- #[cfg(feature = "recent")]
- recent::ROWS,
+    functions::ROWS,
+    image::ROWS,
+    layers::ROWS,
+    moves::ROWS,
+    #[cfg(feature = "recent")]
+    recent::ROWS,
 ];
 
 struct Candle;
@@ -43,7 +46,7 @@ impl Backend for Candle {
             "backward": true,
             "also": ["integer_math"],
         });
- Info::new("candle", version, rows::support(TABLES, general))
+        Info::new("candle", version, rows::support(TABLES, general))
             .with_arithmetic(Arithmetic::ieee(Width::Tensor, Width::F64))
             .with_tests()
     }

@@ -4,9 +4,7 @@ use candle_core::{Module, Tensor};
 use candle_nn::{Embedding, ops};
 use opdiff_oracle::ops::{PadMode, Reduction};
 
-use crate::rows::attrs::{
-    axes, axis, count, counts, expanded, margins, only, permutation, ranges, refuse, require,
-};
+use crate::rows::attrs::{axes, axis, count, counts, expanded, margins, only, permutation, ranges, refuse, require};
 use crate::rows::rows;
 use crate::value::call;
 

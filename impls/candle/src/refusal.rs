@@ -33,10 +33,12 @@ fn classify(error: Error) -> Failure {
         | Error::EmptyTensor { .. } => Failure::unsupported(error),
         // Without the shapes in the message, equal refusals are counted together.
         Error::MatMulUnexpectedStriding(_) => Failure::unsupported("matmul with these strides"),
-        Error::Msg(message) if REFUSALS.iter().any(|words| message.contains(words)) => match message.split_once(" if ksize") {
-            Some((pooling, _)) => Failure::Unsupported(format!("{pooling} if the stride is not the kernel's size")),
-            None => Failure::Unsupported(message),
-        },
+        Error::Msg(message) if REFUSALS.iter().any(|words| message.contains(words)) => {
+            match message.split_once(" if ksize") {
+                Some((pooling, _)) => Failure::Unsupported(format!("{pooling} if the stride is not the kernel's size")),
+                None => Failure::Unsupported(message),
+            }
+        }
         _ => Failure::error(error),
     }
 }

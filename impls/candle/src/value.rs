@@ -163,7 +163,10 @@ pub fn literal(tensor: &oracle::Tensor) -> Result<Value> {
     };
     let shape = tensor.shape().to_vec();
     let lengths = if shape.is_empty() { "()".into() } else { shape.literal() };
-    Ok(Value::Code { code: format!("Tensor::from_vec(vec!{}, {lengths}, &Device::Cpu)?{cast}", elements(tensor, kind)), shape })
+    Ok(Value::Code {
+        code: format!("Tensor::from_vec(vec!{}, {lengths}, &Device::Cpu)?{cast}", elements(tensor, kind)),
+        shape,
+    })
 }
 
 pub fn download(tensor: &Tensor) -> Result<oracle::Tensor> {

@@ -83,7 +83,9 @@ def _respond(
         message = json.loads(line)
         if write_test and "test" in message:
             plan = message["test"]
-            for case, model in zip([*plan["case"].get("before", ()), plan["case"]], message.get("models", ()), strict=False):
+            for case, model in zip(
+                [*plan["case"].get("before", ()), plan["case"]], message.get("models", ()), strict=False
+            ):
                 case["model"] = model
             return _line({"files": [_file(*item) for item in write_test(plan).items()]})
         binary = "bytes" in message

@@ -1,9 +1,10 @@
+import json
+import shlex
 import subprocess
 import sys
 
-import numpy as np
 import pytest
-from conftest import ENV, MODULES, Worker, case, node, python_for, stored, tensor
+from conftest import ENV, MODULES, PACKAGE, Worker, case, node, opdiff, python_for, stored, tensor
 
 # Edge cases that all three frameworks get right.
 EDGES = [
@@ -23,24 +24,24 @@ EDGES = [
 ROW = tensor("x", [1, 2, 4], shape=[1, 1, 3])
 SQUARE = tensor("x", [1, 2, 3, 4], shape=[2, 2])
 PAIR = tensor("w", [1, 10], shape=[1, 1, 2])
-# Ops whose attributes take more than renaming, each with its inputs and its result.
+# Ops whose attributes take more than renaming, each with its inputs.
 TRANSLATED = [
-    ("flip", [SQUARE], {"axes": [-1]}, [2, 1, 4, 3]),
-    ("slice", [ROW], {"starts": [-9], "ends": [2**63 - 1], "axes": [-1], "steps": [2]}, [1, 4]),
-    ("permute", [SQUARE], {}, [1, 3, 2, 4]),
-    ("expand", [ROW], {"shape": [2, 1]}, [1, 2, 4, 1, 2, 4]),
-    ("reshape", [tensor("x", [], shape=[3, 0])], {"shape": [0, 2]}, []),
-    ("concat", [SQUARE, {**SQUARE, "name": "w"}], {}, [1, 2, 3, 4, 1, 2, 3, 4]),
-    ("cast", [tensor("x", [2049])], {"to": "f16"}, [2048]),
-    ("prod", [SQUARE], {"keepdims": 0}, [24]),
-    ("cumsum", [SQUARE], {}, [1, 2, 4, 6]),
-    ("pad", [ROW], {"pads": [1, 0], "axes": [2], "constant_value": 7}, [7, 1, 2, 4]),
-    ("pad", [ROW], {"pads": [0, 0, 1, 0, 0, 2], "mode": "reflect"}, [2, 1, 2, 4, 2, 1]),
-    ("max_pool", [ROW], {"kernel_shape": [2]}, [2, 4]),
-    ("avg_pool", [ROW], {"kernel_shape": [2], "pads": [1, 1]}, [1, 1.5, 3, 4]),
-    ("conv", [ROW, PAIR], {"auto_pad": "same_upper"}, [21, 42, 4]),
-    ("conv_transpose", [ROW, PAIR], {"strides": [2]}, [1, 10, 2, 20, 4, 40]),
-    ("remainder", [tensor("x", [-7]), tensor("w", [3])], {"fmod": 1}, [-1]),
+    ("flip", [SQUARE], {"axes": [-1]}),
+    ("slice", [ROW], {"starts": [-9], "ends": [2**63 - 1], "axes": [-1], "steps": [2]}),
+    ("permute", [SQUARE], {}),
+    ("expand", [ROW], {"shape": [2, 1]}),
+    ("reshape", [tensor("x", [], shape=[3, 0])], {"shape": [0, 2]}),
+    ("concat", [SQUARE, {**SQUARE, "name": "w"}], {}),
+    ("cast", [tensor("x", [2049])], {"to": "f16"}),
+    ("prod", [SQUARE], {"keepdims": 0}),
+    ("cumsum", [SQUARE], {}),
+    ("pad", [ROW], {"pads": [1, 0], "axes": [2], "constant_value": 7}),
+    ("pad", [ROW], {"pads": [0, 0, 1, 0, 0, 2], "mode": "reflect"}),
+    ("max_pool", [ROW], {"kernel_shape": [2]}),
+    ("avg_pool", [ROW], {"kernel_shape": [2], "pads": [1, 1]}),
+    ("conv", [ROW, PAIR], {"auto_pad": "same_upper"}),
+    ("conv_transpose", [ROW, PAIR], {"strides": [2]}),
+    ("remainder", [tensor("x", [-7]), tensor("w", [3])], {"fmod": 1}),
 ]
 
 
@@ -50,16 +51,18 @@ def worker(request):
         yield running
 
 
-def for_worker(hello, known):
-    if not hello["backward"]:
-        known.pop("upstream", None)
-        known["expect"].pop("grads", None)
-    return known
+@pytest.fixture
+def replay(worker, tmp_path):
+    """Gives the outcome of each case. The command writes the models that ONNX runtimes are sent."""
 
+    def outcomes(*cases):
+        for number, each in enumerate(cases):
+            (tmp_path / f"{number:03}.json").write_text(json.dumps(each))
+        line = shlex.join(["env", f"PYTHONPATH={PACKAGE}", *worker.process.args])
+        report = json.loads(opdiff("replay", tmp_path, "--worker", line, "--no-shrink", "--format", "json").stdout)
+        return [each["outcome"] for each in report["replayed"]]
 
-def assert_close(got, want):
-    assert got["shape"] == want["shape"]
-    np.testing.assert_allclose(got["data"], want["data"], rtol=1e-5, atol=1e-5)
+    return outcomes
 
 
 def test_the_version_is_the_frameworks(worker):
@@ -69,39 +72,41 @@ def test_the_version_is_the_frameworks(worker):
     assert subprocess.check_output([python_for(name), "-c", code], text=True).strip() == worker.hello["version"]
 
 
-@pytest.mark.parametrize("name", EDGES)
-def test_edge_cases(worker, name):
-    known = for_worker(worker.hello, stored(f"edges/{name}.json"))
-    answer = worker.ask(known)
-    assert_close(answer["output"], known["expect"]["output"])
-    for input_name, grad in known["expect"].get("grads", {}).items():
-        assert_close(answer["grads"][input_name], grad)
+def test_edge_cases(worker, replay):
+    cases = [stored(f"edges/{name}.json") for name in EDGES]
+    for known in [] if worker.hello["backward"] else cases:
+        del known["expect"]
+        known.pop("upstream", None)
+        known["inputs"] = [{**item, "grad": False} for item in known["inputs"]]
+    assert dict(zip(EDGES, replay(*cases), strict=True)) == dict.fromkeys(EDGES, "passed")
 
 
-@pytest.mark.parametrize(("op", "inputs", "attrs", "result"), TRANSLATED, ids=[row[0] for row in TRANSLATED])
-def test_translated_attributes(worker, op, inputs, attrs, result):
-    answer = worker.ask(case(inputs, node("y", op, *(item["name"] for item in inputs), **attrs)))
-    assert answer["output"]["data"] == result
+def test_translated_attributes(replay):
+    cases = [
+        case(inputs, node("y", op, *(item["name"] for item in inputs), **attrs)) for op, inputs, attrs in TRANSLATED
+    ]
+    assert [
+        (row[0], outcome) for row, outcome in zip(TRANSLATED, replay(*cases), strict=True) if outcome != "passed"
+    ] == []
 
 
-def test_a_loaded_model_serves_other_shapes_and_attributes(worker):
+def test_a_loaded_model_serves_other_shapes_and_attributes(replay):
     def total(x, **attrs):
-        return worker.ask(case([x], node("y", "sum", "x", **attrs)))["output"]
+        return case([x], node("y", "sum", "x", **attrs))
 
-    assert total(SQUARE, axes=[0]) == {"shape": [1, 2], "data": [4, 6]}
-    assert total(ROW, axes=[2]) == {"shape": [1, 1, 1], "data": [7]}
-    assert total({**ROW, "dtype": "f64"}, axes=[2]) == {"shape": [1, 1, 1], "data": [7]}
-    assert total(SQUARE, axes=[0], keepdims=0) == {"shape": [2], "data": [4, 6]}
-
-
-def test_a_refusal_is_not_an_error(worker):
-    assert "unsupported" in worker.ask(case([ROW], node("y", "resize", "x", mode="lanczos3", sizes=[1, 1, 2])))
-    assert "error" in worker.ask(stored("invalid/index-past-the-end.json"))
+    wide = {**ROW, "dtype": "f64"}
+    cases = [total(SQUARE, axes=[0]), total(ROW, axes=[2]), total(wide, axes=[2]), total(SQUARE, axes=[0], keepdims=0)]
+    assert replay(*cases) == ["passed"] * 4
 
 
-def test_pooling_without_channels_is_done_or_refused(worker):
+def test_a_refusal_is_not_an_error(replay):
+    lanczos = case([ROW], node("y", "resize", "x", mode="lanczos3", sizes=[1, 1, 2]))
+    assert replay(lanczos, stored("invalid/index-past-the-end.json")) == ["unsupported", "rejected"]
+
+
+def test_pooling_without_channels_is_done_or_refused(replay):
     pooling = node("y", "avg_pool", "x", kernel_shape=[1, 1, 1])
-    assert "error" not in worker.ask(case([tensor("x", [], shape=[1, 0, 1, 1, 1])], pooling))
+    assert replay(case([tensor("x", [], shape=[1, 0, 1, 1, 1])], pooling)) in (["passed"], ["unsupported"])
 
 
 def test_a_test_takes_no_name_that_is_code(worker):

@@ -7,7 +7,6 @@ use opdiff_oracle::{Answer, DType, Element, Failure, Tensor};
 use rten::{ModelOptions, RunOptions, ThreadPool, Value};
 use rten_tensor::prelude::*;
 
-
 /// rten's errors are opaque but for their text. These are the words in which it refuses a feature on purpose.
 const REFUSALS: &[&str] = &["unsupported", "not supported", "not enabled"];
 
@@ -31,15 +30,17 @@ impl Runtime {
         options.thread_pool = Some(self.threads.clone());
         let outputs = loaded.run(feeds, loaded.output_ids(), Some(options)).map_err(failure)?;
         let output = |(at, &dtype): (usize, &DType)| match (outputs.get(at), dtype) {
- (Some(Value::FloatTensor(output)), DType::F32) => Ok(from_rten(output)),
- (Some(Value::Int8Tensor(output)), DType::I8) => Ok(from_rten(output)),
- (Some(Value::UInt8Tensor(output)), DType::U8) => Ok(from_rten(output)),
- (Some(Value::Int32Tensor(output)), DType::I32 | DType::I64 | DType::Bool) => Ok(from_rten(output).cast(dtype)),
- _ => Err(Failure::error(format!("the output is no tensor of {dtype}"))),
- };
- let mut outputs: Vec<Tensor> = model.dtypes.iter().enumerate().map(output).collect::<Result<_, _>>()?;
- Ok(Answer::new(outputs.remove(0), Vec::new()).with_more_outputs(outputs))
- }
+            (Some(Value::FloatTensor(output)), DType::F32) => Ok(from_rten(output)),
+            (Some(Value::Int8Tensor(output)), DType::I8) => Ok(from_rten(output)),
+            (Some(Value::UInt8Tensor(output)), DType::U8) => Ok(from_rten(output)),
+            (Some(Value::Int32Tensor(output)), DType::I32 | DType::I64 | DType::Bool) => {
+                Ok(from_rten(output).cast(dtype))
+            }
+            _ => Err(Failure::error(format!("the output is no tensor of {dtype}"))),
+        };
+        let mut outputs: Vec<Tensor> = model.dtypes.iter().enumerate().map(output).collect::<Result<_, _>>()?;
+        Ok(Answer::new(outputs.remove(0), Vec::new()).with_more_outputs(outputs))
+    }
 }
 
 fn failure(error: impl std::fmt::Display) -> Failure {

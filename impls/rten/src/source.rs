@@ -34,9 +34,11 @@ fn run(model: &Written, file: &str, outputs: &[&str]) -> Vec<String> {
     }
     lines.push(format!("let inputs = vec![{}];", feeds.join(", ")));
     lines.push("let mut outputs = model.run(inputs, model.output_ids(), None)?;".into());
- let take = |(output, &dtype): (&&str, &DType)| format!("let {output}: Tensor<{}> = outputs.remove(0).try_into()?;", held(dtype));
- lines.extend(outputs.iter().zip(&model.dtypes).map(take));
- lines
+    let take = |(output, &dtype): (&&str, &DType)| {
+        format!("let {output}: Tensor<{}> = outputs.remove(0).try_into()?;", held(dtype))
+    };
+    lines.extend(outputs.iter().zip(&model.dtypes).map(take));
+    lines
 }
 
 /// rten holds `int64` and `bool` tensors as `i32`.

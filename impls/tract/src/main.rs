@@ -9,9 +9,7 @@ mod source;
 
 use opdiff_onnx::Written;
 use opdiff_oracle::standalone::{TestFile, TestPlan};
-use opdiff_oracle::{
-    Answer, Arithmetic, Backend, Case, DType, Failure, Info, Judge, Support, Verdict, catch_panic,
-};
+use opdiff_oracle::{Answer, Arithmetic, Backend, Case, DType, Failure, Info, Judge, Support, Verdict, catch_panic};
 use serde_json::json;
 
 use crate::runtime::{Mode, Runtime};
@@ -38,7 +36,8 @@ impl Tract {
 impl Backend for Tract {
     fn info(&self) -> Info {
         let mut support = Support::of(&[], &[DType::F32, DType::F64, DType::F16], false);
-        support.integer_dtypes = Some(runtime::TYPES.iter().map(|pair| pair.0).filter(|dtype| !dtype.is_float()).collect());
+        support.integer_dtypes =
+            Some(runtime::TYPES.iter().map(|pair| pair.0).filter(|dtype| !dtype.is_float()).collect());
         // With `border`, tract's cubic mode follows ONNX's reference code, and opdiff follows ONNX Runtime and PyTorch.
         let cubic = json!({"ranks": [4], "padding_mode": ["zeros", "reflection"]});
         let cubic_in_2d = json!({"any_of": [{"mode": ["linear", "nearest"]}, cubic]});

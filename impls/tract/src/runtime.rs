@@ -4,7 +4,6 @@ use opdiff_onnx::Written;
 use opdiff_oracle::{Answer, DType, Failure, Tensor};
 use tract_onnx::prelude::{self as tract, DatumType, Framework, InferenceModelExt, IntoRunnable, TractResult};
 
-
 pub const TYPES: [(DType, DatumType); 12] = [
     (DType::F32, DatumType::F32),
     (DType::F64, DatumType::F64),
@@ -13,7 +12,11 @@ pub const TYPES: [(DType, DatumType); 12] = [
     (DType::I32, DatumType::I32),
     (DType::I8, DatumType::I8),
     (DType::U8, DatumType::U8),
-    (DType::Bool, DatumType::Bool),(DType::I16, DatumType::I16),(DType::U16, DatumType::U16),(DType::U32, DatumType::U32),(DType::U64, DatumType::U64),
+    (DType::Bool, DatumType::Bool),
+    (DType::I16, DatumType::I16),
+    (DType::U16, DatumType::U16),
+    (DType::U32, DatumType::U32),
+    (DType::U64, DatumType::U64),
 ];
 
 /// tract's errors are text. These are the words in which it refuses a feature on purpose.
@@ -59,8 +62,9 @@ impl Runtime {
             Mode::Optimized => parsed.into_optimized()?,
         };
         let outputs = typed.into_runnable()?.run(inputs)?;
- let more = outputs.iter().zip(&model.dtypes).skip(1).map(|(output, &dtype)| from_tract(output, dtype));
- Ok(Answer::new(from_tract(&outputs[0], model.dtypes[0])?, Vec::new()).with_more_outputs(more.collect::<TractResult<_>>()?))
+        let more = outputs.iter().zip(&model.dtypes).skip(1).map(|(output, &dtype)| from_tract(output, dtype));
+        Ok(Answer::new(from_tract(&outputs[0], model.dtypes[0])?, Vec::new())
+            .with_more_outputs(more.collect::<TractResult<_>>()?))
     }
 }
 

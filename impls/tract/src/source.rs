@@ -37,20 +37,22 @@ fn run(way: &str, model: &Written, file: &str, outputs: &[&str]) -> Vec<String> 
     let mut lines =
         vec![format!("let model = tract_onnx::onnx().model_for_read(&mut &include_bytes!({file:?})[..])?;")];
     lines.extend(model.feeds.iter().map(input));
- lines.push(format!("let outputs = model.{step}()?.into_runnable()?.run(tvec![{}])?;", feeds.join(", ")));
- for (at, (output, &dtype)) in outputs.iter().zip(&model.dtypes).enumerate() {
- match datum_type(dtype) {
- // tract holds some `int64` values as symbolic lengths.
- Ok(_) if dtype == DType::I64 => lines.push(format!("let {output} = outputs[{at}].cast_to::<i64>()?;")),
- Ok(declared) => lines.push(format!("let {output} = &outputs[{at}];\nassert_eq!({output}.datum_type(), DatumType::{declared:?});")),
- Err(_) => {}
- }
- }
- lines
+    lines.push(format!("let outputs = model.{step}()?.into_runnable()?.run(tvec![{}])?;", feeds.join(", ")));
+    for (at, (output, &dtype)) in outputs.iter().zip(&model.dtypes).enumerate() {
+        match datum_type(dtype) {
+            // tract holds some `int64` values as symbolic lengths.
+            Ok(_) if dtype == DType::I64 => lines.push(format!("let {output} = outputs[{at}].cast_to::<i64>()?;")),
+            Ok(declared) => lines.push(format!(
+                "let {output} = &outputs[{at}];\nassert_eq!({output}.datum_type(), DatumType::{declared:?});"
+            )),
+            Err(_) => {}
+        }
+    }
+    lines
 }
 
 fn input(Feed { name, tensor, .. }: &Feed) -> String {
-let cast = if tensor.dtype() == DType::F16 { ".cast_to::<f16>()?.into_owned()" } else { "" };
+    let cast = if tensor.dtype() == DType::F16 { ".cast_to::<f16>()?.into_owned()" } else { "" };
     format!(
         "let {name} = Tensor::from_shape(&{:?}, &{})?{cast};",
         tensor.shape(),

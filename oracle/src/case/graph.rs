@@ -51,6 +51,12 @@ impl Case {
         Self { inputs, nodes, upstream, opset: None }
     }
 
+    /// The same inputs and opset with other nodes.
+    #[doc(hidden)]
+    pub fn with_nodes(&self, nodes: Vec<Node>, upstream: Option<Tensor>) -> Self {
+        Self { inputs: self.inputs.clone(), nodes, upstream, opset: self.opset }
+    }
+
     /// The name of a value.
     pub fn name(&self, value: usize) -> &str {
         match self.inputs.get(value) {

@@ -13,12 +13,19 @@ fn operands(b: &mut Builder, x: Value, kernel: &[i64], transposed: bool) -> Opti
     let shape = b.shape(x);
     let inputs = Some(shape[1]).filter(|&inputs| inputs > 0)?;
     let divisors = (2..=inputs.min(64)).filter(|group| inputs % group == 0);
-    let group = if b.wants(Feature::Grouped, 55) { b.draw.among(divisors).unwrap_or(1) } else { 1 };
+    let group = match b.wants(Feature::Grouped, if b.is_large() { 28 } else { 55 }) {
+        true if b.is_large() && b.draw.chance(75) => inputs,
+        true => b.draw.among(divisors).unwrap_or(1),
+        false => 1,
+    };
     let group = usize::try_from(b.number("group", group as i64)).ok().filter(|&group| group > 0)?;
     let kernel: Shape = kernel.iter().map(|&len| len as usize).collect();
     let room = b.room((count(&shape) / inputs).max(count(&kernel) * inputs / group)) / group;
     let wanted = match b.draw.below(10) {
         _ if !b.may(Feature::Channels) => 1,
+        0 if b.is_large() && group == inputs => 2,
+        _ if b.is_large() && group == 1 => b.long(),
+        _ if b.is_large() => inputs / group,
         0 | 1 => inputs / group,
         2 => b.long(),
         _ => b.draw.pick(&[1, 1, 2, 2, 2, 3, 4]),

@@ -9,6 +9,14 @@ use crate::{Feature, Shape};
 
 /// `x` is the left operand or the right one.
 pub(super) fn matmul(b: &mut Builder, x: Value) -> Option<Value> {
+    if b.is_large() {
+        let given = b.shape(x);
+        let (batch, matrix) = given.split_at(given.len().checked_sub(2)?);
+        let batch = if b.generator.has_rank(2) && b.wants(Feature::Broadcast, 40) { &[] } else { batch };
+        let shape = [batch, &[matrix[1], b.long()]].concat();
+        let other = b.operand(b.dtype(x), &shape, Role::Weight)?;
+        return b.push(b.rules.op.clone(), &[x, other]);
+    }
     let (given, left) = (b.shape(x), !b.draw.chance(40));
     let (batch, matrix) = given.split_at(given.len().saturating_sub(2));
     let depth = if left { matrix[matrix.len() - 1] } else { matrix[0] };

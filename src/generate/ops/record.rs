@@ -17,6 +17,9 @@ impl Dice for Builder<'_, '_> {
     }
 
     fn length(&mut self, beside: usize) -> usize {
+        if self.is_large() {
+            return self.long();
+        }
         if self.draw.chance(40) { self.long() } else { self.short() }.min(self.room(beside))
     }
 

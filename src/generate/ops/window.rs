@@ -13,9 +13,37 @@ pub(super) struct Windows {
     pub auto_pad: AutoPad,
 }
 
+/// Windows as networks have them, often with one attribute out of the ordinary.
+fn network_windows(b: &mut Builder, rank: usize) -> Windows {
+    let side = b.draw.weighted(&[(30, 1), (55, 3), (8, 2), (5, 5), (2, 7)]);
+    let stride = if b.wants(Feature::Strided, 30) { 2 } else { 1 };
+    let pad = if b.may_state("pads") && b.wants(Feature::Padded, 70) { (side - 1) / 2 } else { 0 };
+    let [mut kernel, mut strides, mut dilations] = [side, stride, 1].map(|item| vec![item; rank]);
+    let mut pads = vec![pad; 2 * rank];
+    let axis = b.draw.below(rank);
+    match b.draw.below(12) {
+        0 | 1 if b.may(Feature::Dilated) => dilations.fill(2),
+        2 if b.may(Feature::UnevenPads) => pads[b.draw.below(2 * rank)] += 1,
+        3 if b.may(Feature::WidePads) => pads.fill(side - 1),
+        4 if b.may(Feature::UnequalAxes) => strides[axis] += 1,
+        5 if b.may(Feature::UnequalAxes) => kernel[axis] += 1,
+        _ => {}
+    }
+    Windows {
+        kernel,
+        strides: b.optional_list("strides", strides, 1),
+        dilations: b.optional_list("dilations", dilations, 1),
+        pads: b.optional_list("pads", pads, 0),
+        auto_pad: AutoPad::NotSet,
+    }
+}
+
 /// Windows for these lengths. Unless they `spread` an input, as in a transposed convolution, they fit inside.
 pub(super) fn windows(b: &mut Builder, lens: &[usize], spread: bool) -> Option<Windows> {
     use AutoPad::{NotSet, SameLower, SameUpper, Valid};
+    if b.is_large() && !b.draw.chance(10) {
+        return Some(network_windows(b, lens.len()));
+    }
     let auto_pad = b.keyword("auto_pad", &[(82, NotSet), (4, Valid), (7, SameUpper), (7, SameLower)]);
     let (strided, dilated) = (b.wants(Feature::Strided, 65), b.wants(Feature::Dilated, 35));
     let padded = auto_pad == NotSet && b.may_state("pads") && b.wants(Feature::Padded, 65);

@@ -225,7 +225,9 @@ ROWS: dict[str, Row] = {
     "div": Row(_div),
     "expand": Row(lambda call: f"{call.args[0]}.expand({np.broadcast_shapes(call.shapes[0], tuple(call['shape']))!r})"),
     "sum": Row(_in_own_dtype(reduction("torch.sum"))),
-    "permute": Row(lambda call: call.to("torch.permute", call.axes(None)[::-1] if call["perm"] is None else call["perm"])),
+    "permute": Row(
+        lambda call: call.to("torch.permute", call.axes(None)[::-1] if call["perm"] is None else call["perm"])
+    ),
     "reshape": Row(function("torch.reshape", "shape")),
     "slice": Row(lambda call: f"{call.args[0]}[{subscripts(call)}]", {"without": ["negative_step"]}),
     "flip": Row(function("torch.flip", "axes")),
@@ -233,12 +235,27 @@ ROWS: dict[str, Row] = {
     "tile": Row(function("torch.tile", "repeats")),
     "cast": Row(lambda call: f"{call.args[0]}.to(torch.{DTYPES[call['to']]})"),
     "max_pool": Row(_max_pool, {"auto_pad": ["notset"], "without": ["uneven_pads", "wide_pads"]}),
-    "avg_pool": Row(_avg_pool, {"auto_pad": ["notset"], "without": ["uneven_pads", "wide_pads", "dilated"],
-        "any_of": [{"ranks": [3, 4]}, {"dtypes": ["f32", "f64"]}]}),
+    "avg_pool": Row(
+        _avg_pool,
+        {
+            "auto_pad": ["notset"],
+            "without": ["uneven_pads", "wide_pads", "dilated"],
+            "any_of": [{"ranks": [3, 4]}, {"dtypes": ["f32", "f64"]}],
+        },
+    ),
     "adaptive_avg_pool": Row(lambda call: call.to(f"F.adaptive_avg_pool{call.rank - 2}d", call["output_size"])),
-    "conv": Row(_conv, {"any_of": [{"auto_pad": ["notset", "valid"], "without": ["uneven_pads"]},
-            {"auto_pad": ["same_upper"], "without": ["strided"]}]}),
-    "conv_transpose": Row(_conv_transpose, {"auto_pad": ["notset", "valid"], "without": ["uneven_pads", "output_shape"]}),
+    "conv": Row(
+        _conv,
+        {
+            "any_of": [
+                {"auto_pad": ["notset", "valid"], "without": ["uneven_pads"]},
+                {"auto_pad": ["same_upper"], "without": ["strided"]},
+            ]
+        },
+    ),
+    "conv_transpose": Row(
+        _conv_transpose, {"auto_pad": ["notset", "valid"], "without": ["uneven_pads", "output_shape"]}
+    ),
     "mean": Row(reduction("torch.mean")),
     "prod": Row(_in_own_dtype(_prod), {"any_of": [{"without": ["several_axes"]}, {"axes": [], "keepdims": [0]}]}),
     "max": Row(reduction("torch.amax"), _NOT_OF_NOTHING),

@@ -29,7 +29,9 @@ _SIGNED = [*_FLOATS, "i64", "i32", "i16", "i8"]
 
 def _clip(call: Call) -> str:
     require(call["min"] is not None or call["max"] is not None, "a clip without limits")
-    limits = {name: value if call.is_float else int(value) for name in ("min", "max") if (value := call[name]) is not None}
+    limits = {
+        name: value if call.is_float else int(value) for name in ("min", "max") if (value := call[name]) is not None
+    }
     return call.to("torch.clamp", **limits)
 
 
