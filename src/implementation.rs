@@ -20,6 +20,8 @@ pub struct Implementation {
     pub(crate) flags: Vec<String>,
     /// Fields of an [`Arithmetic`] that replace those which it declares.
     redeclared: Map<String, Value>,
+    /// Whether it is given the cases of another implementation.
+    has_borrowed_support: bool,
 }
 
 impl Implementation {
@@ -30,7 +32,12 @@ impl Implementation {
 
     /// The same, for one that may fail to start.
     pub fn fallible<B: Backend + 'static>(make: impl Fn() -> Result<B, String> + Send + Sync + 'static) -> Self {
-        Self { factory: Arc::new(move || Ok(Box::new(make()?))), flags: Vec::new(), redeclared: Map::new() }
+        Self {
+            factory: Arc::new(move || Ok(Box::new(make()?))),
+            flags: Vec::new(),
+            redeclared: Map::new(),
+            has_borrowed_support: false,
+        }
     }
 
     /// A program that speaks the worker protocol. Slips in its first line are printed once, as warnings.
@@ -69,7 +76,7 @@ impl Implementation {
             let inner = self.start()?;
             Ok(DrawnFor { own: inner.info().support, inner, support: support.clone() })
         };
-        Self { flags, redeclared, ..Self::fallible(make) }
+        Self { flags, redeclared, has_borrowed_support: true, ..Self::fallible(make) }
     }
 
     pub(crate) fn start(&self) -> Result<Box<dyn Backend>, String> {
@@ -135,7 +142,9 @@ impl Instance {
         let oracle = oracle.map(Implementation::start).transpose()?;
         let mut info = backend.info();
         info.arithmetic = redeclared(&info.arithmetic, &implementation.redeclared)?;
-        info.support.has_wide_sums = info.arithmetic.sums != Width::Tensor;
+        if !implementation.has_borrowed_support {
+            info.support.has_wide_sums = info.arithmetic.sums != Width::Tensor;
+        }
         Ok(Self { implementation: implementation.clone(), info, backend, oracle, lost: None })
     }
 

@@ -24,7 +24,7 @@ pub(super) fn earlier_state(campaign: &Campaign, fresh: &Report) -> Result<Optio
                 path.display()
             )));
         }
-        if let Some((old, _)) = pairs.find(|(old, new)| (&old.version, &old.support) != (&new.version, &new.support)) {
+        if let Some((old, _)) = pairs.find(|(old, new)| old.version != new.version || !old.has_support_of(new)) {
             let cause = format!(
                 "this run checked {} {}, which has another version or other support now; leave out --resume to start anew",
                 old.name, old.version

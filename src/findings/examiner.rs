@@ -8,7 +8,7 @@ use super::cause::Symptom;
 use crate::implementation::Instance;
 use crate::ops::Concat;
 use crate::shrink::{Attempt, edit, fingerprint, shrink};
-use crate::{Answer, Case, Class, Fault, Node, Op, Verdict};
+use crate::{Answer, Case, Class, DType, Fault, Node, Op, Verdict};
 
 /// What one shrink or one search for conditions may spend. A run costs 1.
 const BUDGET: f64 = 4000.0;
@@ -114,7 +114,11 @@ impl<'a> Examiner<'a> {
         }
         let refilled = || edit::refilled(case, &mut fastrand::Rng::with_seed(0));
         let (direct, classes): (Case, &[Class]) = match fault.class {
-            Class::Nonfinite | Class::Precision => (refilled(), &[Class::Value, Class::Gradient]),
+            Class::Nonfinite => (refilled(), &[Class::Value, Class::Gradient]),
+            // In 16 bits a weaker arithmetic explains much, and a real fault stays as large in f32.
+            Class::Precision => {
+                (edit::refit(edit::with_dtype(&refilled(), DType::F32))?, &[Class::Value, Class::Gradient])
+            }
             Class::Gradient => (refilled(), &[Class::Value]),
             Class::Error if case.upstream.is_some() => (case.with_nodes(case.nodes.clone(), None), &[Class::Shape]),
             _ => return None,

@@ -107,7 +107,7 @@ impl Builder<'_, '_> {
         let weights: Vec<_> = dtypes.iter().map(|&dtype| (weight(dtype), dtype)).filter(|each| each.0 > 0).collect();
         let dtype = (!weights.is_empty()).then(|| self.draw.weighted(&weights))?;
         (self.scale, self.budget, self.reuse_rate) = (Scale::Model, MOST_ELEMENTS / 4, 0);
-        if self.draw.chance(30) {
+        if self.draw.chance(40) {
             (self.spare_nodes, self.view_rate) = (self.generator.max_nodes.min(3) - 1, 70);
         }
         let (shape, depth) = self.large_shape(bulk)?;

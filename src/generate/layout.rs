@@ -88,7 +88,9 @@ impl<'a> Builder<'a, '_> {
     /// Some view whose result has this shape, with the rules of its op.
     fn view(&mut self, shape: &[usize], keeps_last: bool) -> Option<(View, &'a Rules)> {
         let (views, consumer) = (&self.generator.views, self.rules);
-        let weights: SmallVec<[_; 5]> = views.iter().map(|options| (layout(&options[0].op).1, options)).collect();
+        // Models transpose their operands more often than all else.
+        let weight = |op: &Op| layout(op).1 * if self.is_large() && matches!(op, Op::Permute(_)) { 5 } else { 1 };
+        let weights: SmallVec<[_; 5]> = views.iter().map(|options| (weight(&options[0].op), options)).collect();
         let options = self.draw.weighted(&weights);
         let rules = &options[self.draw.below(options.len())];
         if !self.may(layout(&rules.op).0) {

@@ -91,8 +91,9 @@ const TRIES: usize = 200;
 /// Of those, the tries that keep the swarm's switches and the form of the graph.
 const FAITHFUL_TRIES: usize = 24;
 
-/// The model-sized cases in 1,000 of an op that has them: where most ops have them, and elsewhere.
-const LARGE_SHARES: (usize, usize) = (70, 10);
+/// The model-sized cases in 1,000 of an op that has them: in a run of few ops, and in others.
+const LARGE_SHARES: (usize, usize) = (70, 20);
+const FEW_OPS: usize = 12;
 /// The tries for such a case, before a small one takes its place.
 const LARGE_TRIES: usize = 6;
 
@@ -144,10 +145,9 @@ impl Generator {
                 generator.ops.push(options);
             }
         }
-        let bulky = generator.lottery.iter().filter(|&&op| Bulk::of(&generator.ops[op][0]).is_some()).count();
-        if bulky > 0 && generator.max_work > 0 && !generator.is_uniform() {
-            // One costs as much as hundreds of small ones, so a mixed run can afford fewer than a run of such ops alone.
-            generator.large_share = if 2 * bulky > generator.lottery.len() { LARGE_SHARES.0 } else { LARGE_SHARES.1 };
+        if generator.max_work > 0 && !generator.is_uniform() {
+            // One costs as much as hundreds of small ones, so a run of all ops can afford fewer than one that looks at some.
+            generator.large_share = if generator.ops.len() <= FEW_OPS { LARGE_SHARES.0 } else { LARGE_SHARES.1 };
         }
         if generator.ops.is_empty() { Err(nothing_fits(&support, options)) } else { Ok(generator) }
     }

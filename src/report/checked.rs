@@ -99,6 +99,13 @@ impl Checked {
         self.not_judged += tally.not_judged;
     }
 
+    /// Whether both take the same cases. What only steers how they are drawn is not always stored.
+    pub(crate) fn has_support_of(&self, other: &Checked) -> bool {
+        let mut theirs = other.support.clone();
+        (theirs.max_work, theirs.has_wide_sums) = (self.support.max_work, self.support.has_wide_sums);
+        self.support == theirs
+    }
+
     pub(crate) fn count_unsupported(&mut self, why: &str) {
         self.unsupported += 1;
         self.add_reason(headline(why), 1);

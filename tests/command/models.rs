@@ -35,7 +35,7 @@ fn equal_layers_are_checked_once_and_cover_all_their_nodes() {
     let model = &report["model"];
     assert_eq!((status, &model["nodes"], &model["covered"]), (0, &json!(7), &json!(7)), "{report}");
     assert_eq!(report["cases"], 2 * model["layers"].as_u64().unwrap());
-    assert!((5..12).contains(&model["layers"].as_u64().unwrap()), "{model}");
+    assert!((5..=13).contains(&model["layers"].as_u64().unwrap()), "{model}");
 }
 
 #[test]

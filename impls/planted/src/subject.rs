@@ -80,14 +80,14 @@ impl Backend for Subject {
         }
         let flawed: Vec<Op> = self.faults.iter().flat_map(|fault| fault.ops.split(' ')).flat_map(Op::named).collect();
         let original = Support::everything();
-        let mut support =
-            if flawed.iter().all(|op| original.ops.contains_key(op.name())) { original } else { Support::latest() };
+        let is_basic = flawed.iter().all(|op| original.ops.contains_key(op.name()));
+        let mut support = if is_basic { original } else { Support::latest() };
         support.max_work = self.faults.iter().all(|fault| fault.threshold.is_none()).then_some(0);
         let is_kept = |op: Op| op.is_view() || flawed.iter().any(|flawed| flawed.family() == op.family());
         support.ops.retain(|name, _| Op::named(name).is_ok_and(is_kept));
         let info = Info::new(format!("planted:{}", self.name), VERSION, support);
-        // Kernels for large operands sum in f32, as `scalar` does.
-        if info.support.max_work.is_none() { info.with_arithmetic(Scalar.info().arithmetic) } else { info }
+        // Kernels for layers and for large operands sum in f32, as `scalar` does.
+        if info.support.max_work.is_none() || !is_basic { info.with_arithmetic(Scalar.info().arithmetic) } else { info }
     }
 
     fn run(&mut self, case: &Case) -> Result<Answer, Failure> {

@@ -16,9 +16,10 @@ from .worker import require_worker, serve
 class Kernel:
     """The functions of one op, and the limits of what they take.
 
-    `forward(*operands, **attrs)` returns the result, or a tuple of several. `backward(upstream, *operands, **attrs)` returns a tuple
-    with a gradient or `None` for each operand, or just the gradient of the first. Each function is given the
-    attributes that it names. `limits` narrows the cases, as in `mode=["linear"], ranks=[4]`.
+    `forward(*operands, **attrs)` returns the result, or a tuple of several.
+    `backward(upstream, *operands, **attrs)` returns a tuple with a gradient or `None` for each operand, or just the
+    gradient of the first. Each function is given the attributes that it names. `limits` narrows the cases, as in
+    `mode=["linear"], ranks=[4]`.
     """
 
     def __init__(self, forward: Callable[..., Any], backward: Callable[..., Any] | None = None, **limits: Any) -> None:

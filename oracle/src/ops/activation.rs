@@ -139,7 +139,9 @@ pub(super) const HARD_SIGMOID: Record<HardSigmoid> =
     Record::<HardSigmoid>::map("hard_sigmoid", |attrs, x| ramp(x * f64::from(attrs.alpha) + f64::from(attrs.beta)))
         .onnx("HardSigmoid");
 
-pub(super) const HARD_SWISH: Plain = Plain::map("hard_swish", |_, x| x * ramp((x + 3.0) / 6.0)).onnx("HardSwish");
+/// A kernel may multiply before it divides by 6.
+pub(super) const HARD_SWISH: Plain =
+    Plain::map("hard_swish", |_, x| (x * ramp((x + 3.0) / 6.0)).rounded(2)).onnx("HardSwish");
 
 attrs! {
     /// The attributes of `glu`.

@@ -3,7 +3,7 @@
 use super::expr::Expr;
 use super::record::{Dice, Operand, Record, Role};
 use crate::bound::Extreme;
-use crate::primitive::{Fold, Function, Gather, Primitive, Relation, Softmax};
+use crate::primitive::{Fold, Function, Gather, Leeway, Primitive, Relation, Softmax};
 use crate::tensor::attrs::attrs;
 use crate::tensor::{require, shapes};
 use crate::{DType, Invalid, Spec};
@@ -70,7 +70,8 @@ impl Attention {
         {
             let distance = q.counting(DType::I32, &[keys]) - (q.counting(DType::I32, &[len, 1]) + past as f64);
             let is_seen = (distance * sign).is(Relation::LessEqual, reach.min(i32::MAX.into()) as f64);
-            bias = Some(bias.unwrap_or_else(zero).unless(is_seen.not(), f64::NEG_INFINITY));
+            let hidden = zero().unless(is_seen.not(), f64::NEG_INFINITY);
+            bias = Some(bias.map_or(hidden, |bias| (bias + hidden).with_leeway(Leeway::Nan)));
         }
         bias
     }
@@ -109,7 +110,8 @@ impl Attention {
                 // A query that sees no key has no weights.
                 let top = bias.fold(Fold::Extreme(Extreme::Max), bias.rank().checked_sub(1));
                 let is_blind = top.is(Relation::Equal, f64::NEG_INFINITY);
-                softmax(capped + bias.unless(is_blind, 0.0)).unless(is_blind, 0.0)
+                let logits = (capped + bias.unless(is_blind, 0.0)).with_leeway(Leeway::Nan);
+                softmax(logits).with_leeway(Leeway::Nan) * is_blind.not().cast(q.dtype())
             },
         );
         require!(weights.shape() == scores.shape(), "the mask must broadcast to {:?}", scores.shape());

@@ -193,6 +193,10 @@ impl<'a> Expr<'a> {
         self.step(Primitive::Where, &[condition.value, other.beside(self).value, self.value])
     }
 
+    pub fn with_leeway(self, leeway: Leeway) -> Self {
+        self.apply(Primitive::Leeway(leeway))
+    }
+
     /// The value, which another order of the same work may round this many more times.
     pub fn rounded(self, times: usize) -> Self {
         self.apply(Primitive::Leeway(Leeway::Roundings(times)))

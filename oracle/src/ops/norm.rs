@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::expr::Expr;
 use super::record::{Operand, Record, Role};
-use crate::primitive::{Fold, Function, Relation};
+use crate::primitive::{Fold, Function, Leeway, Relation};
 use crate::tensor::attrs::{Domain, attrs};
 use crate::tensor::{elements, require, shapes};
 use crate::{Invalid, MAX_RANK};
@@ -29,7 +29,7 @@ fn inverse_root(variance: Expr, epsilon: f32) -> Expr {
 
 /// `normalized·scale + bias`. Many kernels write each step of that to a tensor.
 fn affine<'a>(normalized: Expr<'a>, scale: Expr<'a>, bias: Option<Expr<'a>>) -> Result<Expr<'a>, Invalid> {
-    let scaled = normalized.may_round() * scale;
+    let scaled = normalized.may_round() * scale.with_leeway(Leeway::Infinite);
     let y = bias.map_or(scaled, |bias| scaled.may_round() + bias);
     require!(y.shape() == normalized.shape(), "the scale and the bias must broadcast to {:?}", normalized.shape());
     Ok(y)

@@ -154,6 +154,7 @@ pub(super) const QLINEAR_MATMUL: Plain = Plain::formula(
     "qlinear_matmul",
     "a a_scale a_zero_point b b_scale b_zero_point y_scale y_zero_point",
     |_, args| {
+        require!(args[1].dtype() != DType::F64, "its scales cannot be f64");
         require!(Takes::Bytes.has(args[7].dtype()), "it gives i8 or u8, not {}", args[7].dtype());
         let product = exact_product(args[0], Some(args[2]), args[3], Some(args[5]))?.cast(DType::F32);
         let factor = (by_row(args[1]) * args[4] / args[6]).may_round().cast(DType::F32);

@@ -72,7 +72,8 @@ fn shift(x: Expr, axes: Shape) -> Expr {
 }
 
 pub(super) const LOGSUMEXP: Record<Reduce> = Record::<Reduce>::formula("logsumexp", "x", |attrs, args| {
-    let top = shift(args[0], reduced_axes(attrs.axes.as_deref(), args[0])?);
+    // A backward pass may take the stored result off instead, which is about as large and is rounded.
+    let top = shift(args[0], reduced_axes(attrs.axes.as_deref(), args[0])?).rounded(1).may_round();
     let log = (args[0] - top).function(Function::Exp).reduce(Fold::Sum, attrs).function(Function::Log);
     Ok(vec![log + top.reshape(&log.shape())])
 })

@@ -16,6 +16,10 @@ pub enum Leeway {
     Factor,
     /// It is the variance of this many elements, whose mean is the second operand.
     Variance(usize),
+    /// An infinite factor, which gives NaN in a kernel that distributes it over a difference.
+    Infinite,
+    /// A NaN, which a kernel that skips masked elements may never meet.
+    Nan,
 }
 
 /// A factor of a matrix product or a convolution, after the rounding that the arithmetic declares for those.
@@ -48,6 +52,8 @@ impl Definition for Leeway {
         Ok(match *self {
             Leeway::Roundings(times) => args[0].map(|x| rounding.round(x, times as f64, 0)),
             Leeway::Factor => factor(cx, args[0]).into_owned(),
+            Leeway::Infinite => args[0].map(|x| if x.mid.hi().is_infinite() { x.unknown() } else { x }),
+            Leeway::Nan => args[0].map(|x| if x.mid.hi().is_nan() { x.unknown() } else { x }),
             Leeway::Variance(_) if !cx.arithmetic.one_pass_variance => args[0].clone(),
             Leeway::Variance(count) => Balls::from_fn(out, |at| {
                 // The sum of the squares and the square of the sum each round at the size of the mean square.

@@ -12,6 +12,23 @@ struct Weakening {
     /// Whether it bears on a step with a result of this dtype.
     bears_on: fn(&Primitive, DType) -> bool,
     apply: fn(&mut Arithmetic),
+    nan: Nan,
+}
+
+/// When a weaker arithmetic gives NaN or infinity where the right answer has neither, or has the other.
+#[derive(Clone, Copy, PartialEq)]
+enum Nan {
+    Never,
+    /// It carries such values further, and overflows sooner.
+    FromExtremes,
+    /// Even on ordinary inputs, as the root of a variance that came out negative.
+    FromAny,
+}
+
+impl Weakening {
+    const fn with(self, nan: Nan) -> Self {
+        Self { nan, ..self }
+    }
 }
 
 fn multiplies(primitive: &Primitive, dtype: DType) -> bool {
@@ -31,7 +48,7 @@ const fn weakening(
     bears_on: fn(&Primitive, DType) -> bool,
     apply: fn(&mut Arithmetic),
 ) -> Weakening {
-    Weakening { words, bears_on, apply }
+    Weakening { words, bears_on, apply, nan: Nan::Never }
 }
 
 /// The mildest first. None makes an arithmetic stronger than it is.
@@ -45,17 +62,21 @@ const WEAKENINGS: &[Weakening] = &[
         "a variance taken in one pass",
         |step, _| matches!(step, Primitive::Leeway(Leeway::Variance(_))),
         |weaker| weaker.one_pass_variance = true,
-    ),
+    )
+    .with(Nan::FromAny),
     weakening(
         "differences of running sums",
         |step, _| matches!(step, Primitive::AvgPool(_) | Primitive::AdaptiveAvgPool(_)),
         |weaker| weaker.running_sums = true,
-    ),
+    )
+    .with(Nan::FromExtremes),
     weakening("Winograd convolution in tiles of 2×2", convolves, |weaker| {
         weaker.winograd = weaker.winograd.max(Winograd::Two)
-    }),
-    weakening("convolution by FFT", convolves, |weaker| weaker.fft = true),
-    weakening("Winograd convolution in tiles of 4×4", convolves, |weaker| weaker.winograd = Winograd::Four),
+    })
+    .with(Nan::FromExtremes),
+    weakening("convolution by FFT", convolves, |weaker| weaker.fft = true).with(Nan::FromExtremes),
+    weakening("Winograd convolution in tiles of 4×4", convolves, |weaker| weaker.winograd = Winograd::Four)
+        .with(Nan::FromExtremes),
     weakening("functions that are off by up to 1,024 roundings", approximates, |weaker| {
         weaker.function_error = weaker.function_error.max(1024.0)
     }),
@@ -65,7 +86,8 @@ const WEAKENINGS: &[Weakening] = &[
         "sums in a 16-bit accumulator",
         |_, dtype| matches!(dtype, DType::F16 | DType::BF16),
         |weaker| weaker.sums = Width::Tensor,
-    ),
+    )
+    .with(Nan::FromExtremes),
 ];
 
 /// An answer that is off by more than this share of the largest right value is wrong in any arithmetic.
@@ -119,8 +141,18 @@ impl Judge<'_> {
             return fault;
         };
         let declared = &self.arithmetic;
+        let is_extreme = |tensor: &crate::Tensor| {
+            let large = tensor.dtype().max_value().sqrt() / 16.0;
+            tensor.dtype().is_float()
+                && tensor.to_vec::<f64>().iter().any(|value| value.is_nan() || value.abs() > large)
+        };
+        let is_finite = fault.class != Class::Nonfinite;
+        let has_extremes =
+            !is_finite && self.case.inputs.iter().map(|input| &input.tensor).chain(&self.case.upstream).any(is_extreme);
         let is_news = |weakening: &&Weakening| {
-            self.lowered.has_step(weakening.bears_on) && weakened(declared, &[weakening]) != *declared
+            (is_finite || weakening.nan == Nan::FromAny || (weakening.nan == Nan::FromExtremes && has_extremes))
+                && self.lowered.has_step(weakening.bears_on)
+                && weakened(declared, &[weakening]) != *declared
         };
         let mut needed: Vec<&Weakening> = WEAKENINGS.iter().filter(is_news).collect();
         // A bound that says nothing explains only an answer that is near all the same.
@@ -146,8 +178,9 @@ impl Judge<'_> {
             }
             explained_by.push(weakened(declared, &needed));
         }
-        let is_finite = fault.class != Class::Nonfinite;
-        fault.bits_kept = (is_finite && off > 0.0).then(|| (-off.log2()).max(0.0) as u8);
+        let roundoff = fault.mismatch.as_ref().map_or(0.0, |wrong| wrong.dtype.unit_roundoff());
+        // An error far below the largest value is one of a small element, and says nothing of the others' bits.
+        fault.bits_kept = (is_finite && off > roundoff).then(|| (-off.log2()).max(0.0) as u8);
         (fault.class, fault.explained_by) = (Class::Precision, explained_by);
         fault.name_precision(declared);
         fault

@@ -96,11 +96,11 @@ rows! { x, args =>
     };
     Glu(attrs) {} => x.f_glu(attrs.axis);
     LayerNorm(attrs) {} => {
-        let shape = x.size().split_off(axis(attrs.axis, x.dim())?);
+        let shape = normalized_shape(args, attrs.axis)?;
         x.f_layer_norm(shape, Some(args[1]), args.get(2).copied(), attrs.epsilon.into(), false)
     };
     RmsNorm(attrs) {} =>
-        x.f_rms_norm(x.size().split_off(axis(attrs.axis, x.dim())?), Some(args[1]), f64::from(attrs.epsilon));
+        x.f_rms_norm(normalized_shape(args, attrs.axis)?, Some(args[1]), f64::from(attrs.epsilon));
     GroupNorm(attrs) {} => x.f_group_norm(attrs.num_groups, Some(args[1]), Some(args[2]), attrs.epsilon.into(), false);
     InstanceNorm(attrs) {"without": ["empty"]} =>
         x.f_instance_norm(Some(args[1]), Some(args[2]), NONE, NONE, true, 0.0, attrs.epsilon.into(), false);
@@ -143,7 +143,9 @@ rows! { x, args =>
         x.f_cross_entropy_loss(args[1], args.get(2).copied(), joined(attrs.reduction), ignored, 0.0)
     };
     MseLoss(attrs) {} => x.f_mse_loss(args[1], joined(attrs.reduction));
-    BinaryCrossEntropy(attrs) {} => x.f_binary_cross_entropy(args[1], NONE, joined(attrs.reduction));
+    // It refuses what is no probability.
+    BinaryCrossEntropy(attrs) {"without": ["computed", "nonfinite"]} =>
+        x.f_binary_cross_entropy(args[1], NONE, joined(attrs.reduction));
     BinaryCrossEntropyWithLogits(attrs) {} =>
         x.f_binary_cross_entropy_with_logits(args[1], NONE, NONE, joined(attrs.reduction));
     KlDiv(attrs) {} => x.f_kl_div(args[1], joined(attrs.reduction), false);
@@ -184,5 +186,14 @@ fn joined(reduction: LossReduction) -> Reduction {
         LossReduction::Mean => Reduction::Mean,
         LossReduction::Sum => Reduction::Sum,
         _ => Reduction::None,
+    }
+}
+
+fn normalized_shape(args: &[&Tensor], first: i64) -> Result<Vec<i64>> {
+    let shape = args[0].size().split_off(axis(first, args[0].dim())?);
+    if args[1..].iter().all(|arg| arg.size() == shape) {
+        Ok(shape)
+    } else {
+        Err(unsupported("a scale that is broadcast"))
     }
 }

@@ -103,7 +103,7 @@ impl Kernel<'_> {
     /// The result by the style's transform, where that applies.
     pub(super) fn transformed(&self) -> Option<Vec<f64>> {
         let call = self.call;
-        (call.wanted.is_none() && !call.output.is_empty() && !call.args[0].is_empty()).then_some(())?;
+        (call.wanted.is_none() && !call.output.is_empty() && !call.args.first()?.is_empty()).then_some(())?;
         let axes = |kernel: &[usize]| self.placed(&call.shape(0)[2..], &call.output.shape()[2..], kernel);
         match (&call.op, self.style.trick) {
             (Op::Conv(_), Trick::Winograd(tile)) => {

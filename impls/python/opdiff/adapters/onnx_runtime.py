@@ -51,6 +51,8 @@ _LIMITS: dict[str, dict[str, Any]] = {
     ),
     "conv": {"any_of": [{"auto_pad": ["notset", "valid"]}, {"without": ["dilated"]}]},
     "dequantize": {"dtypes": ["f32", "f16"]},
+    # Its function calls Swish, which has no kernel either.
+    "swiglu": {"dtypes": []},
     "grid_sample": {"any_of": [{"ranks": [4]}, {"ranks": [5], "mode": ["linear", "nearest"]}]},
 }
 
@@ -141,7 +143,7 @@ def _dtypes(kernels: list[Any]) -> dict[str, list[str]]:
             listed[kernel.op_name].update(next((constraints[name] for name in data if name in constraints), ()))
     for op, names in listed.items():
         # It runs an op with no kernel as the function that ONNX defines it by, and f16 by way of f32.
-        schema = onnx.defs.get_schema(op)
+        schema: Any = onnx.defs.get_schema(op)
         if not names and (schema.has_function or schema.has_context_dependent_function):
             names.add("tensor(float)")
         if "tensor(float)" in names:

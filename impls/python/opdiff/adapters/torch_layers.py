@@ -54,6 +54,11 @@ def _trailing_norm(call: Call) -> str:
     return f"F.{call.node.op}({x}, {shape!r}, {', '.join(weights)}, eps={call['epsilon']!r})"
 
 
+def _integer_product(call: Call) -> str:
+    require(call.dtypes == ["torch.int8"] * 2, "operands other than two of i8")
+    return call.to("torch._int_mm")
+
+
 def _group_norm(call: Call) -> str:
     x, scale, bias = call.args
     return f"F.group_norm({x}, {call['num_groups']!r}, {scale}, {bias}, {call['epsilon']!r})"
@@ -155,7 +160,6 @@ ROWS: dict[str, Row] = {
     "group_norm": Row(_group_norm),
     "instance_norm": Row(_instance_norm),
     "batch_norm": Row(_batch_norm, {"backward_args": [0, 1, 2]}),
-    "lp_norm": Row(lambda call: call.to("F.normalize", call["p"], call["axis"], eps=0.0), {"without": ["empty"]}),
     "argmax": Row(function("torch.argmax", "axis", keepdim="keepdims"), _FIRST),
     "argmin": Row(function("torch.argmin", "axis", keepdim="keepdims"), _FIRST),
     "max_with_index": Row(function("torch.max", "axis", keepdim="keepdims"), _FIRST),
@@ -178,10 +182,10 @@ ROWS: dict[str, Row] = {
     "nll_loss": Row(_class_loss, {"backward_args": [0]}),
     "cross_entropy": Row(_class_loss, {"backward_args": [0]}),
     "mse_loss": Row(function("F.mse_loss", **_SUMS)),
-    "binary_cross_entropy": Row(function("F.binary_cross_entropy", **_SUMS)),
+    "binary_cross_entropy": Row(function("F.binary_cross_entropy", **_SUMS), {"without": ["computed", "nonfinite"]}),
     "binary_cross_entropy_with_logits": Row(function("F.binary_cross_entropy_with_logits", **_SUMS)),
     "kl_div": Row(function("F.kl_div", **_SUMS)),
-    "matmul_integer": Row(function("torch._int_mm"), {"ranks": [2], "dtypes": ["i8"], "without": ["bias", "empty"]}),
+    "matmul_integer": Row(_integer_product, {"ranks": [2], "dtypes": ["i8"], "without": ["bias", "empty"]}),
     "split": Row(_split, {"without": ["empty"]}),
     "squeeze": Row(lambda call: call.to("torch.squeeze", dim=call["axes"])),
     "unsqueeze": Row(_unsqueeze),

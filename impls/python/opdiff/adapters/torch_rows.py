@@ -30,13 +30,15 @@ class Call:
     node: Node
     args: list[str]
     shapes: list[tuple[int, ...]]
+    dtypes: list[str]
     is_float: bool
 
     @classmethod
     def of(cls, node: Node, names: Mapping[str, str], scope: Mapping[str, Any]) -> "Call":
         """Looks the operands up: `names` gives their variables, and `scope` the tensors in those."""
         args = [names[arg] for arg in node.args]
-        return cls(node, args, [tuple(scope[arg].shape) for arg in args], scope[args[0]].is_floating_point())
+        shapes, dtypes = [tuple(scope[arg].shape) for arg in args], [str(scope[arg].dtype) for arg in args]
+        return cls(node, args, shapes, dtypes, scope[args[0]].is_floating_point())
 
     def __getitem__(self, name: str) -> Any:
         return self.node.attrs[name]

@@ -148,7 +148,7 @@ def _nll_loss(a: Call) -> list[Value | None]:
 
 
 def _huber(a: Call, delta: float) -> Value:
-    distance = abs(a.x - a.target)
+    distance: Value = abs(a.x - a.target)
     return (distance < delta).where(0.5 * distance * distance, delta * (distance - 0.5 * delta))
 
 
