@@ -10,6 +10,6 @@ const PURGE_DELAY_MS: libmimalloc_sys::mi_option_t = 15;
 fn main() -> std::process::ExitCode {
     // By default, what a rare large case took is held for a second, and so adds up with the next one's.
     // SAFETY: options may be set at any time while there is only one thread.
-    unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY_MS, 10) };
+    unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY_MS, 100) };
     opdiff::cli::main()
 }

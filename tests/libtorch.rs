@@ -9,6 +9,8 @@ use opdiff_libtorch::{Libtorch, LibtorchOracle};
 use opdiff_scalar::Scalar;
 
 const SEED: u64 = 1;
+/// Those of `scatter-add-expanded-i32.json` and `nll-loss-permuted.json` in `corpus/libtorch`.
+const KNOWN_ERRORS: [&str; 2] = ["expected scalar type Long but found Int", "grad_input must be contiguous"];
 
 fn count() -> u64 {
     std::env::var("OPDIFF_CASES").map_or(1500, |count| count.parse().expect("OPDIFF_CASES is a number"))
@@ -128,8 +130,7 @@ fn libtorch_takes_what_it_declares() {
         match Judge::new(&case, &info.arithmetic).verdict(&libtorch.run(&case)) {
             // libtorch has faults of its own. A wrong declaration shows as an error or a shape.
             Verdict::Fail(fault) if !matches!(fault.class, Class::Error | Class::Shape) => verdicts.passed += 1,
-            // This is corpus/libtorch/scatter-add-expanded-i32.json.
-            Verdict::Fail(fault) if fault.message == "expected scalar type Long but found Int" => verdicts.passed += 1,
+            Verdict::Fail(fault) if KNOWN_ERRORS.contains(&fault.message.as_str()) => verdicts.passed += 1,
             verdict => verdicts.add(&case, verdict),
         }
     }

@@ -8,7 +8,7 @@ use crate::parsed;
 use crate::tightness::faulty;
 
 /// Some sound kernel errs by this share of a graph's bound.
-const NEAREST: f64 = 1.0 / 128.0;
+const NEAREST: f64 = 1.0 / 256.0;
 /// Results that are off by this factor are caught.
 const OFF: f64 = 1.02;
 

@@ -27,14 +27,17 @@ fn cases(op: &Op) -> impl Iterator<Item = Case> {
         case.upstream.as_ref().is_some_and(|upstream| !upstream.is_empty() && moderate(upstream))
             && case.inputs.iter().all(|input| moderate(&input.tensor))
             && case.input_elements() <= 300
-            && !overwrites_twice(case)
+            && case.nodes.len() <= 4
+// With both kinks in one place, differences cannot see that it is one.
+&& !case.nodes.iter().any(|node| matches!(&node.op, Op::Clip(clip) if clip.min == clip.max))
+&& !overwrites_twice(case)
     };
     // Only the last node's upstream gradient is differentiated here.
     let last_alone = |mut case: Case| {
         case.nodes.iter_mut().for_each(|node| node.upstream = None);
         case
     };
-    cases_of(op, DType::F64, 3, 400).filter(usable).take(60).map(last_alone)
+    cases_of(op, DType::F64, 3, 800).filter(usable).take(120).map(last_alone)
 }
 
 /// A scatter that may hit a place twice has no one derivative: its backward pass may credit each update.
@@ -75,7 +78,10 @@ fn slope(case: &Case, direction: &[Vec<f64>]) -> (f64, f64) {
 fn gradients_match_finite_differences() {
     const STEP: f64 = 1e-7;
     let (mut rng, mut wrong) = (fastrand::Rng::with_seed(1), Vec::new());
-    for op in drawn_ops().filter(|op| cases_of(op, DType::F64, 3, 50).any(|case| case.upstream.is_some())) {
+    // The two values of `one_hot` are settings, and take no gradient.
+    let has_gradient =
+        |op: &Op| op.name() != "one_hot" && cases_of(op, DType::F64, 3, 50).any(|case| case.upstream.is_some());
+    for op in drawn_ops().filter(has_gradient) {
         let (name, mut checked) = (op.name(), 0);
         for case in cases(&op) {
             let (direction, upstream) = (direction(&case, &mut rng), case.upstream.as_ref().unwrap().to_vec::<f64>());
@@ -157,5 +163,5 @@ fn the_rounded_reference_passes_and_nearly_all_is_judged() {
             other => panic!("{other:?} on {case:?}"),
         }
     }
-    assert!(not_judged * 50 < elements, "{not_judged} of {elements} elements were not judged");
+    assert!(not_judged * 100 < elements, "{not_judged} of {elements} elements were not judged");
 }

@@ -16,7 +16,7 @@ fn each_family_is_judged_without_false_alarm() {
         assert!(all.false_alarms.is_empty(), "{family}: {}", all.false_alarms[0]);
         total = total.merged(all);
     }
-    assert!(total.share_not_judged() < 0.02, "{:?}", total.tally);
+    assert!(total.share_not_judged() < 0.01, "{:?}", total.tally);
 }
 
 #[test]

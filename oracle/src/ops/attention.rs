@@ -137,7 +137,9 @@ impl Attention {
         };
         let groups = if dice.chance(50) { heads } else { dice.divisor(heads) };
         let rows = batch * heads * len.max(size);
-        let new = if dice.chance(40) { len } else { dice.length(rows) };
+        // Keys beyond the last query are all hidden from one that does not look ahead.
+        let looks_ahead = !self.is_causal && self.right_window_size < 0;
+        let new = if dice.chance(if looks_ahead { 30 } else { 60 }) { len } else { dice.length(rows) };
         let value_size = if dice.chance(70) { size } else { 1 + dice.below(5) };
         (self.q_num_heads, self.kv_num_heads) = (q.rank() == 3).then_some((heads as i64, groups as i64)).unzip();
         let operand = |size: usize| match q.rank() {
@@ -157,7 +159,8 @@ impl Attention {
                 [size, value_size].map(|size| Operand::new(&[batch, groups, past, size], Role::Weight))
             }),
         );
-        (size > 0 && dice.is_telling(new + past.unwrap_or(0) + 1)).then_some(operands)
+        let seen = past.unwrap_or(0) + if looks_ahead { new } else { new.min(len) };
+        (size > 0 && dice.is_telling(seen + 1)).then_some(operands)
     }
 }
 

@@ -68,6 +68,9 @@ fn all_within<R: Real>(expected: &Balls<R>, actual: &Tensor, tally: &mut Tally) 
     worst.inspect(|&worst| tally.worst = tally.worst.max(worst)).is_some()
 }
 
+/// More than a long sum of probabilities that are clamped near the least normal f32.
+const UNDERFLOW: f64 = 1e-30;
+
 /// The worst element of a tensor of the right shape, if any is wrong and not `excused`.
 fn worst_element<R: Real>(
     expected: &Balls<R>,
@@ -81,7 +84,9 @@ fn worst_element<R: Real>(
         return None;
     }
     let known = expected.iter().filter(|ball| ball.mid.hi().is_finite() && !ball.is_unknown());
-    let widest = WIDEST * known.map(|ball| ball.mid.hi().abs()).fold(0.0, f64::max);
+    let largest = known.map(|ball| ball.mid.hi().abs()).fold(0.0, f64::max);
+    // Where all is zero, as behind a mask, a bound that only allows for underflow leaves no room for a fault.
+    let widest = if largest > 0.0 { WIDEST * largest } else { expected.dtype().min_normal().max(UNDERFLOW) };
     let (mut worst, mut wrong): (Option<(f64, usize, Ball<R>)>, _) = (None, 0);
     for (at, (ball, got)) in expected.iter().zip(values::<R>(&actual)).enumerate() {
         let error = (got - ball.mid).hi().abs();
