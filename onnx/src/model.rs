@@ -114,7 +114,7 @@ impl Model {
         const MOST_NAMED: usize = 50;
         let unknown = Walk::new(&self.functions, &self.path).unknown_ops(&self.graph.node);
         if unknown.is_empty() {
-            return Ok(self);
+            return if self.opset > 0 { Ok(self) } else { Err("it names no opset".into()) };
         }
         let (plural, names) = (if unknown.len() > 1 { "s" } else { "" }, unknown.into_iter().take(MOST_NAMED));
         Err(format!("opdiff does not know the op{plural} {}", names.collect::<Vec<_>>().join(", ")))
@@ -124,7 +124,7 @@ impl Model {
         let graph = graph.ok_or("it is no ONNX model: it holds no graph")?;
         // A model that only calls functions needs none of its own.
         let opset = [&opset_import].into_iter().chain(functions.iter().map(|function| &function.opset_import));
-        let opset = opset.filter_map(|imports| proto::standard_version(imports)).next().ok_or("it names no opset")?;
+        let opset = opset.filter_map(|imports| proto::standard_version(imports)).next().unwrap_or(0);
         let defaults: HashSet<&str> = graph.initializer.iter().map(|stored| &*stored.name).collect();
         let input = |info: &proto::ValueInfo| {
             ModelInput::new(info, defaults.contains(&*info.name))

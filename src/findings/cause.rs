@@ -48,7 +48,7 @@ impl PartialEq for Symptom {
 pub(crate) struct Condition {
     pub feature: Feature,
     /// A bit for each value.
-    pub values: u16,
+    pub values: u32,
 }
 
 pub(crate) fn is_ordered(feature: Feature) -> bool {

@@ -134,7 +134,9 @@ impl<'a, 'b> Builder<'a, 'b> {
         // What a non-finite value may reach is not judged, so it goes into small tensors.
         let (rate, most) = match role {
             _ if self.scale == Scale::Uniform => (3, 200),
-            _ if self.is_graph => (2, 40),
+            // Even a small operand would reach all of a giant result.
+            _ if self.scale == Scale::Giant => (0, 0),
+            _ if self.is_graph || self.rules.op.family() == Family::Attention => (2, 40),
             Role::Any if self.rules.recipe.image => (14, 200),
             Role::Any => (9, 200),
             Role::Weight => (7, 100),

@@ -3,6 +3,7 @@
 use super::builder::{Builder, MOST_NODES, Value};
 use super::data::Role;
 use super::drawn::Drawn;
+use super::lengths::Scale;
 use super::rules::Rules;
 use crate::{DType, Feature};
 
@@ -37,6 +38,8 @@ impl<'a> Builder<'a, '_> {
             Form::Viewed => (most - 1, if *rules.op.arity().end() > 1 { 75 } else { 95 }, self.reuse_rate),
             Form::Graph => (most - ops, 15, 55),
         };
+        // An op of a value with itself often has no gradient but for rounding, which wastes a case of this size.
+        self.reuse_rate *= usize::from(self.scale != Scale::Giant);
         let rank = self.rank_among(rules.ranks.iter().copied())?;
         let rank = if rules.recipe.image && rules.ranks.contains(&4) && self.draw.chance(30) { 4 } else { rank };
         let shape = self.data_shape(rank);

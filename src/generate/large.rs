@@ -107,7 +107,8 @@ impl Builder<'_, '_> {
         let weights: Vec<_> = dtypes.iter().map(|&dtype| (weight(dtype), dtype)).filter(|each| each.0 > 0).collect();
         let dtype = (!weights.is_empty()).then(|| self.draw.weighted(&weights))?;
         (self.scale, self.budget, self.reuse_rate) = (Scale::Model, MOST_ELEMENTS / 4, 0);
-        if self.draw.chance(40) {
+        // A view would gather the terms that are not zero into a few sums, which narrow ones cannot take.
+        if (is_wide || !is_half(dtype)) && self.draw.chance(40) {
             (self.spare_nodes, self.view_rate) = (self.generator.max_nodes.min(3) - 1, 70);
         }
         let (shape, depth) = self.large_shape(bulk)?;

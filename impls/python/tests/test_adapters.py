@@ -31,7 +31,7 @@ TRANSLATED = [
     ("permute", [SQUARE], {}),
     ("expand", [ROW], {"shape": [2, 1]}),
     ("reshape", [tensor("x", [], shape=[3, 0])], {"shape": [0, 2]}),
-    ("concat", [SQUARE, {**SQUARE, "name": "w"}], {}),
+    ("concat", [SQUARE, {**SQUARE, "name": "w"}], {"axis": 0}),
     ("cast", [tensor("x", [2049])], {"to": "f16"}),
     ("prod", [SQUARE], {"keepdims": 0}),
     ("cumsum", [SQUARE], {}),

@@ -135,11 +135,17 @@ impl Attention {
             }
             _ => return None,
         };
+        // Scores far apart put all weight on one key, which leaves no gradient to check.
+        self.scale = self.scale.map(|scale| scale / (size as f32 / 4.0).sqrt().max(1.0));
         let groups = if dice.chance(50) { heads } else { dice.divisor(heads) };
         let rows = batch * heads * len.max(size);
         // Keys beyond the last query are all hidden from one that does not look ahead.
         let looks_ahead = !self.is_causal && self.right_window_size < 0;
-        let new = if dice.chance(if looks_ahead { 30 } else { 60 }) { len } else { dice.length(rows) };
+        let new = if dice.chance(if looks_ahead { 30 } else { 60 }) {
+            len
+        } else {
+            dice.length(rows) + 2 * usize::from(len < 16)
+        };
         let value_size = if dice.chance(70) { size } else { 1 + dice.below(5) };
         (self.q_num_heads, self.kv_num_heads) = (q.rank() == 3).then_some((heads as i64, groups as i64)).unzip();
         let operand = |size: usize| match q.rank() {
@@ -160,7 +166,7 @@ impl Attention {
             }),
         );
         let seen = past.unwrap_or(0) + if looks_ahead { new } else { new.min(len) };
-        (size > 0 && dice.is_telling(seen + 1)).then_some(operands)
+        (size > 0 && dice.is_telling(seen)).then_some(operands)
     }
 }
 

@@ -24,7 +24,9 @@ impl Node {
 
     /// Whether the next node is an earlier result of the same call.
     pub(crate) fn shares_call_with(&self, next: &Node) -> bool {
-        next.result < self.result && next.op == self.op && next.args == self.args
+        // An op that holds a NaN does not equal itself.
+        let is_same_op = || next.op == self.op || format!("{:?}", next.op) == format!("{:?}", self.op);
+        next.result < self.result && next.args == self.args && is_same_op()
     }
 }
 

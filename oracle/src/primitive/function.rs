@@ -263,6 +263,10 @@ impl Definition for Function {
         let scaling = if (row.reach)(0.0).is_finite() { 0.0 } else { SCALING * rounding.working };
         gradient(&rounding, step, arg, |at, x, second, upstream| {
             let (y, second) = (step.output.get(at), (step.args.len() > 1).then_some(second));
+            // A masked score has the weight 0, and so has its slope.
+            if matches!(self, Function::Exp) && x.mid.hi() == f64::NEG_INFINITY && y.is_finite() {
+                return if_needed(rounding.product(upstream, y), upstream);
+            }
             let slope = enclose(|x, second| self.slope(&row, arg, x, second), x, second, scaling);
             let steps = (row.steps)(&rounding, x.mid.hi(), second.map_or(0.0, |second| second.mid.hi()));
             let size = y.mid.hi().abs();

@@ -136,7 +136,11 @@ impl Definition for Reducing<'_> {
                     let (mean, carried) =
                         (average(rounding, values(at), blocks.offsets.len(), axes), values(at).map(|value| value.rad));
                     let by_running = rounding.round(Ball { rad: carried.sum::<f64>() / count, ..mean }, running, 1);
-                    if mean.is_finite() && by_running.rad > mean.rad { by_running } else { mean }
+                    match mean.is_finite() {
+                        true if by_running.rad > mean.rad => by_running,
+                        // Once it is infinite, its next step takes that off again.
+                        _ => mean.tainted_if(count > 1.0 && mean.mid.hi().is_infinite()),
+                    }
                 })
             }
             Fold::Prod => Balls::from_fn(out, |at| bound::product(rounding, &values(at).collect::<Vec<_>>(), axes)),

@@ -245,7 +245,9 @@ def log_softmax(x: Value, axis: int, stored: Store) -> Value:
     if stored is _as_it_is:
         return x.along("log_softmax", axis)
     shifted = x - x.reduce("max", axis, True).constant_for_gradients()
-    return shifted - stored(stored(stored(shifted).apply("exp").reduce("sum", axis, True)).apply("log"))
+    result = shifted - shifted.apply("exp").reduce("sum", axis, True).apply("log").constant_for_gradients()
+    # This takes off log(1). It brings in what rounding the sum loses, and a backward pass from the stored result.
+    return result - stored(stored(result).apply("exp").reduce("sum", axis, True)).apply("log")
 
 
 def position_of(op: str, x: Value, axis: int | None, keepdims: bool) -> Value:
