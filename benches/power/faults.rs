@@ -28,8 +28,11 @@ impl Spread {
 
 /// Cases and milliseconds to the first failure, the milliseconds from there to its finding, the input elements of
 /// its minimized case, and the findings. A miss counts as infinite.
-fn measure(fault: &'static Planted, seed: u64, cases: u64) -> [f64; 5] {
+fn measure(fault: &'static Planted, seed: u64, &Settings { cases, no_shrink, .. }: &Settings) -> [f64; 5] {
     let (Some(first), searching) = timed(|| search::cases_to_first_failure(fault, seed)) else { return MISS };
+    if no_shrink {
+        return [first as f64, searching.as_secs_f64() * 1e3, 0.0, 0.0, 0.0];
+    }
     let shrinking = timed(|| search::findings(fault, seed, first)).1.saturating_sub(searching);
     let [searching, shrinking] = [searching, shrinking].map(|time| time.as_secs_f64() * 1e3);
     let findings = search::findings(fault, seed, if fault.needs_large_cases() { first } else { cases.max(first) });
@@ -73,7 +76,7 @@ pub fn report(faults: &[&'static Planted], settings: &Settings) -> bool {
     for family in faults.chunk_by(|a, b| a.family == b.family) {
         let uniform = Suite::uniform(family[0].family, settings.cases);
         for &fault in family {
-            let runs: Vec<[f64; 5]> = (0..settings.seeds).map(|seed| measure(fault, seed, settings.cases)).collect();
+            let runs: Vec<[f64; 5]> = (0..settings.seeds).map(|seed| measure(fault, seed, settings)).collect();
             let row = [0, 1, 2, 3, 4].map(|at| Spread::of(runs.iter().map(|run| run[at])));
             let [torch, burn] = TOLERANCES.map(|tolerance| uniform.as_ref().map(|suite| suite.finds(fault, tolerance)));
             let found = [onnx.as_ref().and_then(|suite| suite.finds_as_onnx(fault)), torch, burn];

@@ -28,6 +28,9 @@ struct Settings {
     /// The cases in which findings are counted, and those of the uniform baseline for each family.
     #[arg(long, default_value_t = 2_000)]
     cases: u64,
+    /// Only search, and leave the columns of shrinking at 0.
+    #[arg(long)]
+    no_shrink: bool,
     /// The cases over all sound variants.
     #[arg(long, default_value_t = 220_000)]
     sound_cases: u64,

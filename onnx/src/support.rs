@@ -27,6 +27,9 @@ fn limits(op: &Op, newest: i64) -> Json {
         Op::DynamicQuantize(_) | Op::Celu(_) => json!({"dtypes": ["f32"]}),
         // Their statistics are taken in f32, whatever the dtype.
         Op::LayerNorm(_) | Op::RmsNorm(_) | Op::GroupNorm(_) => json!({"dtypes": ["f32", "f16", "bf16"]}),
+        // The functions that define them have constants in f32.
+        Op::HardSwish(_) | Op::Gelu(_) | Op::Attention(_) => json!({"dtypes": ["f32", "f16", "bf16"]}),
+        Op::TopK(_) => json!({"without": ["empty"]}),
         Op::Sum(_) | Op::Prod(_) | Op::Cumsum(_) | Op::Cumprod(_) => with(&["i32", "i64", "u32", "u64"]),
         Op::Max(_) | Op::Min(_) => with(&["i8", "u8", "i32", "i64", "u32", "u64"]),
         Op::Neg(_) => with(&["i8", "i16", "i32", "i64"]),

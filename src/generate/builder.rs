@@ -136,6 +136,7 @@ impl<'a, 'b> Builder<'a, 'b> {
             _ if self.scale == Scale::Uniform => (3, 200),
             // Even a small operand would reach all of a giant result.
             _ if self.scale == Scale::Giant => (0, 0),
+            Role::Fraction if self.rules.op.family() == Family::Quantized => (0, 0),
             _ if self.is_graph || self.rules.op.family() == Family::Attention => (2, 40),
             Role::Any if self.rules.recipe.image => (14, 200),
             Role::Any => (9, 200),

@@ -103,7 +103,9 @@ fn styles(role: Role) -> &'static [(usize, Style)] {
             (1, Tiny),
             (1, Large),
         ],
-        Role::Positive => &[(50, Positive), (18, Unit), (12, Pixels), (17, AboveOne), (1, Small), (2, Normal)],
+        Role::Positive => {
+            &[(45, Positive), (5, Count), (18, Unit), (12, Pixels), (17, AboveOne), (1, Small), (2, Normal)]
+        }
         Role::WithinOne => &[(72, WithinOne), (18, Unit), (7, Small), (2, Normal), (1, Sparse)],
         Role::AboveOne => &[(80, AboveOne), (13, Pixels), (2, Positive), (5, Large)],
         Role::Fraction => &[(1, Fraction)],

@@ -40,7 +40,6 @@ rows! { _ =>
     Relu(_) [x] {} => call!(x => x.relu()?);
     Sigmoid(_) [x] {} => call!(x => ops::sigmoid(&x)?);
     HardSwish(_) [x] {} => call!(x => Activation::HardSwish.forward(&x)?);
-    Round(_) [x] {} => call!(x => x.round()?);
     Cast(attrs) [x] {"to": ["f16", "bf16", "f32", "f64", "u8", "u32", "i64"]} =>
         call!(x; to = dtype(attrs.to)? => x.to_dtype(to)?);
     Where(_) [condition a b] {} => {
@@ -66,7 +65,8 @@ rows! { _ =>
     LeakyRelu(attrs) [x] {} => call!(x; alpha = f64::from(attrs.alpha) => ops::leaky_relu(&x, alpha)?);
     Elu(attrs) [x] {} => call!(x; alpha = f64::from(attrs.alpha) => x.elu(alpha)?);
     Silu(_) [x] {"alpha": [1]} => call!(x => x.silu()?);
-    HardSigmoid(_) [x] {"alpha": [1.0 / 6.0], "beta": [0.5]} => call!(x => ops::hard_sigmoid(&x)?);
+    HardSigmoid(_) [x] {"alpha": [1.0 / 6.0], "beta": [0.5], "dtypes": ["f32", "f16", "bf16"]} =>
+        call!(x => ops::hard_sigmoid(&x)?);
     Gelu(attrs) [x] {} => match attrs.approximate {
         Approximation::Tanh => call!(x => x.gelu()?),
         _ => call!(x => x.gelu_erf()?),

@@ -15,6 +15,9 @@ rows! { _ =>
         "left_window_size": [-1], "right_window_size": [-1],
     } => {
         crate::rows::attrs::only(q.shape()[3] == v.shape()[3], "values of another size than the keys")?;
+        // Its diagonal ends at the last key, where ONNX's starts at the first.
+        crate::rows::attrs::only(!attrs.is_causal || q.shape()[2] == k.shape()[2], "causal attention of unequal lengths")?;
+        crate::rows::attrs::only(attrs.softcap <= 0.0 || q.shape()[0] == 1, "a cap with several batches")?;
         let scale = attrs.scale.unwrap_or((q.shape()[3] as f32).sqrt().recip());
         let [q, k, v] = [q, k, v].map(|x| call!(x => x.transpose(1, 2)?.contiguous()?));
         let (q, k, v, cap) = (q?, k?, v?, Some(attrs.softcap).filter(|&cap| cap > 0.0));

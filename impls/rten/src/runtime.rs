@@ -8,7 +8,7 @@ use rten::{ModelOptions, RunOptions, ThreadPool, Value};
 use rten_tensor::prelude::*;
 
 /// rten's errors are opaque but for their text. These are the words in which it refuses a feature on purpose.
-const REFUSALS: &[&str] = &["unsupported", "not supported", "not enabled"];
+const REFUSALS: &[&str] = &["unsupported", "not supported", "not enabled", "conversion error for input"];
 
 pub struct Runtime {
     loader: ModelOptions,

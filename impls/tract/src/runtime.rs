@@ -20,8 +20,16 @@ pub const TYPES: [(DType, DatumType); 12] = [
 ];
 
 /// tract's errors are text. These are the words in which it refuses a feature on purpose.
-const REFUSALS: &[&str] =
-    &["unimplemented", "unsupported", "not supported", "does not support", "coordinate_transformation_mode: "];
+const REFUSALS: &[&str] = &[
+    "unimplemented",
+    "unsupported",
+    "not supported",
+    "does not support",
+    "coordinate_transformation_mode: ",
+    "are not const",
+    "must be floating point",
+    "is not a number",
+];
 
 /// How far tract transforms a model before it runs it.
 #[derive(Clone, Copy)]

@@ -72,7 +72,9 @@ pub(super) const PRELU: Plain = Plain::formula("prelu", "x slope", |_, args| {
 fn exponential(x: Expr, alpha: f32, rate: f32) -> Expr {
     // A large `x` must not overflow in the piece that it does not take.
     let negative = x.unless((-x).is(Relation::Less, 0.0), 0.0);
-    x.unless(x.below(0.0, 1.0), f64::from(alpha) * ((negative / f64::from(rate)).function(Function::Exp) - 1.0))
+    // A kernel may take 1 off `exp`, and may get the slope by adding it to the result again.
+    let power = (negative / f64::from(rate)).function(Function::Expm1) + 1.0;
+    x.unless(x.below(0.0, 1.0), f64::from(alpha) * (power.rounded(8) - 1.0))
 }
 
 attrs! {

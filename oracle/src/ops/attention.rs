@@ -77,6 +77,7 @@ impl Attention {
     }
 
     fn formula<'a>(&self, args: &[Expr<'a>]) -> Result<Vec<Expr<'a>>, Invalid> {
+        require!(self.left_window_size.min(self.right_window_size) >= -1, "a window's size must be -1 or more");
         require!(args.len() != 5, "past keys need past values");
         let (q, [batch, heads, len, size]) = by_head(args[0], self.q_num_heads)?;
         let (mut k, [_, groups, new, _]) = by_head(args[1], self.kv_num_heads)?;

@@ -47,7 +47,9 @@ impl ClassLoss {
         );
         let ignored = self.ignore_index.map(|index| targets.is(Relation::Equal, index as f64));
         let counted = |x: Expr<'a>| ignored.map_or(x, |ignored| x.unless(ignored, 0.0));
-        let (targets, column): (_, Shape) = (counted(targets), [&shape[..1], &[1], &shape[1..]].concat().into());
+        // A class is not counted from the back, so one below zero is put out of range.
+        let targets = counted(targets).unless(counted(targets).is(Relation::Less, 0.0), classes as f64);
+        let column: Shape = [&shape[..1], &[1], &shape[1..]].concat().into();
         let weights = args.get(2).map_or_else(
             || logs.constant(logs.dtype(), &shape, vec![1.0]),
             |weight| weight.with(Primitive::Gather(false, Gather { axis: 0 }), targets),

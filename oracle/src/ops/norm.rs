@@ -193,7 +193,9 @@ pub(super) const LP_NORM: Record<LpNorm> = norm(
         let (x, axis) = (args[0], shapes::axis(attrs.axis, args[0].rank())?);
         require!(matches!(attrs.p, 1 | 2), "p is {}, and must be 1 or 2", attrs.p);
         let total = if attrs.p == 1 { x.abs() } else { x * x }.fold(Fold::Sum, [axis]);
-        let norm = if attrs.p == 1 { total } else { total.function(Function::Sqrt) }.may_round();
+        let norm = if attrs.p == 1 { total } else { total.function(Function::Sqrt) };
+        // A kernel for any `p` takes powers.
+        let norm = norm.rounded(4).may_round();
         Ok(vec![(x / norm).unless(norm.is(Relation::Equal, 0.0), 0.0)])
     }),
     1,

@@ -47,8 +47,9 @@ pub(super) const VARIANCE: Record<Variance> = Record::<Variance>::formula("varia
 pub(super) const L1: Record<Reduce> =
     Record::<Reduce>::map("l1", |attrs, x| x.abs().reduce(Fold::Sum, attrs)).onnx("ReduceL1").on(Role::Any).summing();
 
+/// A kernel may take a root for each axis, or scale its terms.
 pub(super) const L2: Record<Reduce> =
-    Record::<Reduce>::map("l2", |attrs, x| (x * x).reduce(Fold::Sum, attrs).function(Function::Sqrt))
+    Record::<Reduce>::map("l2", |attrs, x| (x * x).reduce(Fold::Sum, attrs).rounded(4).function(Function::Sqrt))
         .onnx("ReduceL2")
         .on(Role::Dividend)
         .summing();

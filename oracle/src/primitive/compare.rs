@@ -77,6 +77,13 @@ impl Definition for Kink {
         let shares = [self.at_equal, (self.at_equal + 0.5) % 1.5, (self.at_equal + 1.0) % 1.5];
         let is_float = args[0].dtype().is_float();
         Ok(pairwise(args, out, |at, a, b| {
+            let gap = (a.mid - b.mid).hi();
+            // Rounding may put a kernel on the kink itself.
+            if is_float && gap != 0.0 && gap.abs() <= a.rad + b.rad && a.is_finite() && b.is_finite() {
+                let shares = [f64::from(gap > 0.0), f64::from(gap < 0.0), 0.5];
+                let undecided = Ball::exact(shares[0]).widened(1.0);
+                return cx.decide(at + 1, shares.len(), None).map_or(undecided, |side| Ball::exact(shares[side]));
+            }
             if !is_float || a.mid != b.mid {
                 return decided(cx, at, a, b, Ordering::is_gt).tainted_if(a.mid.hi().is_nan() || b.mid.hi().is_nan());
             }

@@ -155,11 +155,14 @@ impl Judge<'_> {
                 && weakened(declared, &[weakening]) != *declared
         };
         let mut needed: Vec<&Weakening> = WEAKENINGS.iter().filter(is_news).collect();
-        // A bound that says nothing explains only an answer that is near all the same.
+        // A bound that says nothing explains only an answer that is near all the same, or a variance that cancelled.
         let explains = |chosen: &[&Weakening]| match Judge::new(self.case, &weakened(declared, chosen))
             .verdict(&Ok(answer.clone()))
         {
-            Verdict::Pass(tally) => tally.not_judged <= fault.tally.not_judged || off <= GROSS,
+            Verdict::Pass(tally) => {
+                let cancels = matches!(chosen, [only] if only.nan == Nan::FromAny);
+                tally.not_judged <= fault.tally.not_judged || off <= GROSS || cancels
+            }
             _ => false,
         };
         // All at once may bound nothing, where one alone still does.

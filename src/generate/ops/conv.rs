@@ -13,7 +13,7 @@ fn operands(b: &mut Builder, x: Value, kernel: &[i64], transposed: bool) -> Opti
     let shape = b.shape(x);
     let inputs = Some(shape[1]).filter(|&inputs| inputs > 0)?;
     let divisors = (2..=inputs.min(64)).filter(|group| inputs % group == 0);
-    let group = match b.wants(Feature::Grouped, if b.is_large() { 28 } else { 55 }) {
+    let group = match b.wants(Feature::Grouped, if b.is_large() { 40 } else { 55 }) {
         true if b.is_large() && b.draw.chance(75) => inputs,
         true => b.draw.among(divisors).unwrap_or(1),
         false => 1,
