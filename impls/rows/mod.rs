@@ -26,6 +26,7 @@ macro_rules! rows {
     ($cx:pat => $(
         $op:ident($attrs:pat) [$($arg:ident)* $(? $($optional:ident)+)? $(* $rest:ident)?] $limits:tt => $call:expr;
     )*) => {
+        #[allow(unused_variables, reason = "not every row of a table needs the context")]
         pub const ROWS: &[$crate::rows::Row] = &[$($crate::rows::Row {
             op: || opdiff_oracle::Op::$op(Default::default()),
             is: |op| matches!(op, opdiff_oracle::Op::$op(_)),

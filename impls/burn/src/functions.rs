@@ -108,7 +108,7 @@ rows! { _ =>
         (false, to) if to.is_float() => call!(integers x; to = to_burn(to)? => x.cast(burn::tensor::FloatDType::from(to))),
         (false, to) => call!(integers x; to = to_burn(to)? => x.cast(to)),
     };
-    Softplus(_) [x] {} => call!(floats x => activation::softplus(x, 1.0));
+    Softplus(_) [x] {"dtypes": ["f32", "f16", "bf16"]} => call!(floats x => activation::softplus(x, 1.0));
     Silu(_) [x] {"alpha": [1]} => call!(floats x => activation::silu(x));
     Selu(_) [x] {"alpha": [1.673_263_2], "gamma": [1.050_701], "dtypes": ["f16", "bf16", "f32"]} =>
         call!(floats x => activation::selu(x));
