@@ -85,8 +85,8 @@ impl Cases {
 Examples:
   opdiff run --impl candle --op resize --time 60s
   opdiff run --worker './my-worker' --dtype f16 --seed 7 --cases 100000
-    opdiff run --impl onnxruntime --model model.onnx --dim sequence_length=77
-opdiff run --impl burn --time 8h --seed 1 --shard 3/16 --resume")]
+  opdiff run --impl onnxruntime --model model.onnx --dim sequence_length=77
+  opdiff run --impl burn --time 8h --seed 1 --shard 3/16 --resume")]
 pub(super) struct Run {
     #[command(flatten)]
     cases: Cases,
