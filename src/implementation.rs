@@ -79,6 +79,14 @@ impl Implementation {
         Self { flags, redeclared, has_borrowed_support: true, ..Self::fallible(make) }
     }
 
+    /// The same, with each case at [offsets past 2^31](crate::offsets), in this many GiB.
+    #[cfg(feature = "cli")]
+    pub(crate) fn at_far_offsets(self, gibibytes: u16) -> Self {
+        let flags = [&self.flags[..], &["--offsets".into(), gibibytes.to_string()]].concat();
+        let make = move || crate::offsets::Far::new(self.start()?, u64::from(gibibytes) << 30);
+        Self { flags, ..Self::fallible(make) }
+    }
+
     pub(crate) fn start(&self) -> Result<Box<dyn Backend>, String> {
         catch_panic(|| (self.factory)().map_err(Failure::Error)).map_err(|failure| failure.to_string())
     }

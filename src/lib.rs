@@ -31,6 +31,8 @@ mod files;
 mod findings;
 mod implementation;
 mod message;
+#[cfg(feature = "cli")]
+mod offsets;
 mod one_op;
 mod shrink;
 

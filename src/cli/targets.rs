@@ -26,6 +26,9 @@ pub(super) struct Targets {
     /// The time that a worker has for a small case; it grows with the case's size, and a hang is confirmed with ten times as much
     #[arg(long, value_parser = duration, default_value = "10s")]
     timeout: Duration,
+    /// Have a worker run each case past element 2^31 of huge tensors, in this much memory; 18 is enough for all ops in 16 bits
+    #[arg(long, value_name = "GIB", value_parser = clap::value_parser!(u16).range(3..))]
+    offsets: Option<u16>,
     /// Fields of the arithmetic to judge by, in place of the declared ones, such as '{"factors": "tf32"}'
     #[arg(long, value_name = "JSON", value_parser = arithmetic)]
     arithmetic: Option<Map<String, Value>>,
@@ -79,12 +82,15 @@ impl Targets {
 
     fn named(&self, name: &str) -> Result<Implementation, Error> {
         let name = name.trim().to_lowercase();
-        let worker = |argv| Implementation::worker(Command::program(argv).timeout(self.timeout));
+        let worker = |argv| self.started_by(Command::program(argv));
         if FRAMEWORKS.contains(&name.as_str()) {
             let missing = || Error::CouldNotRun(format!("{name} is not set up; run `opdiff setup {name}`"));
             return Ok(worker(setup::installed(&name).ok_or_else(missing)?.argv).named_by(&["--impl", &name]));
         }
         let implementation = Implementation::builtin_among(&name, FRAMEWORKS)?;
+        if self.offsets.is_some() {
+            return Err(Error::Usage(format!("--offsets is for frameworks and workers, and {name} is built in")));
+        }
         if !self.isolate {
             return Ok(implementation);
         }
@@ -99,7 +105,15 @@ impl Targets {
     }
 
     fn worker(&self, line: &str) -> Implementation {
-        Implementation::worker(Command::shell(line).timeout(self.timeout)).named_by(&["--worker", line])
+        self.started_by(Command::shell(line)).named_by(&["--worker", line])
+    }
+
+    fn started_by(&self, command: Command) -> Implementation {
+        Implementation::worker(match self.offsets {
+            // The allowance grows with a case's inputs, which stay small here.
+            Some(gibibytes) => command.timeout(self.timeout.saturating_mul(30)).memory(u64::from(gibibytes) << 30),
+            None => command.timeout(self.timeout),
+        })
     }
 
     /// The implementation of this name, or else the worker that this command starts.
@@ -121,8 +135,13 @@ impl Targets {
 
     pub fn campaign_on(&self, implementations: Vec<Implementation>) -> Result<Campaign, Error> {
         let fields = self.arithmetic.clone().unwrap_or_default();
-        let implementations = implementations.into_iter().map(|each| each.redeclaring(&fields));
+        let placed = |each| self.offsets.into_iter().fold(each, Implementation::at_far_offsets);
+        let implementations = implementations.into_iter().map(|each| placed(each).redeclaring(&fields));
         let mut campaign = implementations.fold(Campaign::new().known(self.known()?), Campaign::implementation);
+        if self.offsets.is_some() {
+            // Each job would take that memory.
+            campaign = campaign.jobs(1);
+        }
         for name in always_there() {
             campaign = campaign.witness(Implementation::builtin(name)?);
         }

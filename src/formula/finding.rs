@@ -14,6 +14,7 @@ use crate::{CaseFile, Class, Error, Fault, Finding, Info, Known, Support, Width,
 pub(crate) struct Found {
     pub finding: Finding,
     pub trial: Trial,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only Python's side needs it"))]
     pub traced: Rc<Traced>,
     /// What is wrong, for the user.
     pub detail: String,

@@ -16,6 +16,7 @@ pub(crate) struct Traced {
     /// The operands that the kernel may overwrite.
     pub written: Vec<usize>,
     /// The results that the formula gives in f64, and that the kernel therefore may.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only Python's side needs it"))]
     pub wide: Vec<usize>,
 }
 

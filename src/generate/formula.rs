@@ -40,6 +40,7 @@ pub(crate) enum View {
 }
 
 /// The length of a buffer, and where a tensor lies in it, in elements.
+#[cfg(feature = "cli")]
 #[derive(Debug, PartialEq, Serialize)]
 pub(crate) struct Placement {
     pub size: usize,
@@ -47,6 +48,7 @@ pub(crate) struct Placement {
     pub offset: usize,
 }
 
+#[cfg(feature = "cli")]
 impl Layout {
     pub fn place(self, shape: &[usize]) -> Placement {
         let at = |axis: usize| shape.len().checked_sub(axis + 1);
