@@ -48,8 +48,8 @@ pub(crate) struct Placement {
     pub offset: usize,
 }
 
-#[cfg(feature = "cli")]
 impl Layout {
+    #[cfg(feature = "cli")]
     pub fn place(self, shape: &[usize]) -> Placement {
         let at = |axis: usize| shape.len().checked_sub(axis + 1);
         let (mut stored, mut order) = (shape.to_vec(), (0..shape.len()).collect::<Vec<_>>());
