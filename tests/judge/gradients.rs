@@ -28,9 +28,8 @@ fn cases(op: &Op) -> impl Iterator<Item = Case> {
             && case.inputs.iter().all(|input| moderate(&input.tensor))
             && case.input_elements() <= 300
             && case.nodes.len() <= 4
-// With both kinks in one place, differences cannot see that it is one.
-&& !case.nodes.iter().any(|node| matches!(&node.op, Op::Clip(clip) if clip.min == clip.max))
-&& !overwrites_twice(case)
+            && !case.nodes.iter().any(|node| has_one_kink_twice(&node.op))
+            && !overwrites_twice(case)
     };
     // Only the last node's upstream gradient is differentiated here.
     let last_alone = |mut case: Case| {
@@ -38,6 +37,11 @@ fn cases(op: &Op) -> impl Iterator<Item = Case> {
         case
     };
     cases_of(op, DType::F64, 3, 800).filter(usable).take(120).map(last_alone)
+}
+
+/// With both kinks in one place, differences cannot see that it is one.
+fn has_one_kink_twice(op: &Op) -> bool {
+    matches!(op, Op::Clip(clip) if clip.min == clip.max)
 }
 
 /// A scatter that may hit a place twice has no one derivative: its backward pass may credit each update.
@@ -73,7 +77,8 @@ fn slope(case: &Case, direction: &[Vec<f64>]) -> (f64, f64) {
     grads.fold((0.0, 0.0), |(sum, size), (grad, along)| (sum + dot(&grad, along), size + magnitude(&grad, along)))
 }
 
-/// A case is skipped where some output's two one-sided differences disagree: there it has a kink or a jump.
+/// A case is skipped where some output's differences to the left, to the right and over half a step disagree:
+/// there it has a kink, a jump or a bend that is sharper than the step.
 #[test]
 fn gradients_match_finite_differences() {
     const STEP: f64 = 1e-7;
@@ -85,7 +90,8 @@ fn gradients_match_finite_differences() {
         let (name, mut checked) = (op.name(), 0);
         for case in cases(&op) {
             let (direction, upstream) = (direction(&case, &mut rng), case.upstream.as_ref().unwrap().to_vec::<f64>());
-            let [before, here, after] = [-STEP, 0.0, STEP].map(|step| output_at(&case, &direction, step));
+            let [before, here, halfway, after] =
+                [-STEP, 0.0, STEP / 2.0, STEP].map(|step| output_at(&case, &direction, step));
             // Rounding the moved inputs and the outputs to f64 blurs a difference by about this much.
             let largest =
                 case.inputs.iter().flat_map(|x| x.tensor.to_vec::<f64>()).fold(1.0, |most, v| v.abs().max(most));
@@ -94,7 +100,8 @@ fn gradients_match_finite_differences() {
                 let (left, right) = ((here[at] - before[at]) / STEP, (after[at] - here[at]) / STEP);
                 // At a jump through its own middle, as that of `sign`, the two sides agree.
                 let jumps = (after[at] - before[at]).abs() > 0.01 * (1.0 + here[at].abs());
-                here[at].is_finite() && !jumps && (left - right).abs() <= 1e-5 * left.abs().min(right.abs()) + noise(at)
+                let agrees = |other: f64| (other - right).abs() <= 1e-5 * other.abs().min(right.abs()) + noise(at);
+                here[at].is_finite() && !jumps && agrees(left) && agrees((halfway[at] - here[at]) / (STEP / 2.0))
             };
             if !(0..here.len()).all(smooth) {
                 continue;
