@@ -12,7 +12,7 @@ use crate::generate::Generator;
 use crate::generate::drawn::facts;
 use crate::{Aspect, Case, Facts, Feature, Op};
 
-const WORDS: usize = 5;
+const WORDS: usize = 6;
 
 /// A set of slots. A slot is one value of one feature.
 type Slots = [u64; WORDS];

@@ -157,12 +157,68 @@ features! {
     Attribute {
         IntegerMath "integer_math" FLAG, "an op that mostly takes floats computes on integers";
         Blocked "blocked" FLAG, "each block of an axis has a scale of its own";
+        Scale "scale" FLAG, "a scale is given";
+        Causal "is_causal" FLAG, "is_causal is on";
+        Softcap "softcap" FLAG, "there is a soft cap";
+        LeftWindow "left_window" FLAG, "there is a window to the left";
+        RightWindow "right_window" FLAG, "there is a window to the right";
+        Alpha "alpha" FLAG, "alpha is other than its default";
+        Beta "beta" FLAG, "beta is other than its default";
+        Approximate "approximate" FLAG, "an approximation is asked for";
+        Correction "correction" FLAG, "there is a correction";
+        Descending "descending" FLAG, "descending is on";
+        Smallest "smallest" FLAG, "the smallest are asked for";
+        LastIndex "select_last_index" FLAG, "select_last_index is on";
+        Momentum "momentum" FLAG, "the momentum is other than 0.9";
+        Epsilon "epsilon" FLAG, "epsilon is other than 1e-5";
+        Training "training_mode" FLAG, "training_mode is on";
+        OtherNorm "other_norm" FLAG, "p is other than 2";
+        IgnoreIndex "ignore_index" FLAG, "an index is ignored";
+        OtherReduction "other_reduction" FLAG, "the loss is other than a mean";
+        Interleaved "interleaved" FLAG, "interleaved is on";
+        RotaryDim "rotary_embedding_dim" FLAG, "a rotated width is given";
+        TransA "trans_a" FLAG, "trans_a is on";
+        TransB "trans_b" FLAG, "trans_b is on";
+        Lower "lower" FLAG, "the lower triangle is kept";
+        Unsaturated "unsaturated" FLAG, "there is overflow in place of saturation";
     }
 }
 
 impl Feature {
     /// The flags that an implementation is sent only if it lists them in [`Support::also`](crate::Support::also).
     pub const OPT_IN: &'static [Feature] = &[Feature::InnerOutput, Feature::IntegerMath, Feature::Blocked];
+
+    /// The flag that says that a record's attribute of this name is not at its default.
+    pub(crate) fn of_changed(attr: &str) -> Option<Self> {
+        Some(match attr {
+            "scale" => Self::Scale,
+            "is_causal" => Self::Causal,
+            "softcap" => Self::Softcap,
+            "left_window_size" => Self::LeftWindow,
+            "right_window_size" => Self::RightWindow,
+            "alpha" => Self::Alpha,
+            "beta" => Self::Beta,
+            "approximate" => Self::Approximate,
+            "correction" => Self::Correction,
+            "descending" => Self::Descending,
+            "largest" => Self::Smallest,
+            "select_last_index" => Self::LastIndex,
+            "momentum" => Self::Momentum,
+            "epsilon" => Self::Epsilon,
+            "training_mode" => Self::Training,
+            "p" => Self::OtherNorm,
+            "ignore_index" => Self::IgnoreIndex,
+            "reduction" => Self::OtherReduction,
+            "interleaved" => Self::Interleaved,
+            "rotary_embedding_dim" => Self::RotaryDim,
+            "trans_a" => Self::TransA,
+            "trans_b" => Self::TransB,
+            "upper" => Self::Lower,
+            "saturate" => Self::Unsaturated,
+            "reverse" => Self::Reverse,
+            _ => return None,
+        })
+    }
 
     /// The name in signatures and in a worker's first line.
     pub fn name(self) -> &'static str {

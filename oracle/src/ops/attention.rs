@@ -54,6 +54,14 @@ attrs! {
 }
 
 impl Attention {
+    /// Whether several query heads share their keys.
+    pub(super) fn is_grouped(&self, args: &[&crate::Spec]) -> bool {
+        match args {
+            [q, k, ..] if q.rank() == 4 => q.shape.get(1) != k.shape.get(1),
+            _ => self.q_num_heads != self.kv_num_heads,
+        }
+    }
+
     /// What is added to the scores: 0 or the mask's value where a query sees a key, and −∞ elsewhere.
     fn bias<'a>(&self, q: Expr<'a>, mask: Option<Expr<'a>>, [len, past, keys]: [usize; 3]) -> Option<Expr<'a>> {
         let zero = || q.constant(q.dtype(), &[], vec![0.0]);

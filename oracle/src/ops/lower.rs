@@ -167,13 +167,17 @@ impl Op {
         if about.arity.0 < about.arity.1 && !matches!(self, Op::Custom(_)) {
             facts.flag(Feature::Bias, site.args.len() > about.arity.0);
         }
-        for &name in self.attr_names() {
+        if let Op::Attention(attention) = self {
+            facts.flag(Feature::Grouped, attention.is_grouped(site.args));
+        }
+        for (at, &name) in self.attr_names().iter().enumerate() {
             let value = || self.attr(name).unwrap_or_default();
             match self.attr_domain(name) {
                 Domain::Axis => facts.axes(value().as_i64().as_slice(), rank),
                 Domain::Axes => facts.axis_list(serde_json::from_value::<Vec<i64>>(value()).ok().as_deref(), rank),
                 _ if name == "keepdims" => facts.flag(Feature::Keepdims, value() == 1),
                 _ if name == "block_size" => facts.opt_in(Feature::Blocked, value() != 0),
+                _ if let Some(flag) = Feature::of_changed(name) => facts.flag(flag, !self.attrs().is_default(at)),
                 _ => {}
             }
         }
