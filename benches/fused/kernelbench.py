@@ -5,6 +5,7 @@ Usage: kernelbench.py PATH/KernelBench/level1 [--cases N] [PREFIX...]
 
 import argparse
 import ast
+import contextlib
 import copy
 import os
 import sys
@@ -15,31 +16,42 @@ from pathlib import Path
 import opdiff
 import torch
 
-LONGEST = 16
-
 
 class Smaller(ast.NodeTransformer):
     """Lowers each large number, and keeps it a multiple of the usual numbers of groups."""
 
+    def __init__(self, longest):
+        self.longest = longest
+
     def visit_Constant(self, node):
-        return ast.Constant(LONGEST) if type(node.value) is int and node.value > LONGEST else node
+        return ast.Constant(self.longest) if type(node.value) is int and node.value > self.longest else node
 
     def visit_BinOp(self, node):
-        return ast.Call(ast.Name("min", ast.Load()), [self.generic_visit(node), ast.Constant(LONGEST)], [])
+        return ast.Call(ast.Name("min", ast.Load()), [self.generic_visit(node), ast.Constant(self.longest)], [])
 
 
-def load(path):
+def load(path, longest, batch):
     """The module and its example inputs. Only the sizes outside the module's class are changed."""
     tree = ast.parse(path.read_text())
     for statement in tree.body:
         if isinstance(statement, ast.Assign):
-            Smaller().visit(statement)
+            Smaller(longest).visit(statement)
             if "batch" in ast.unparse(statement.targets[0]):
-                statement.value = ast.Constant(2)
+                statement.value = ast.Constant(batch)
     scope = {}
     exec(compile(ast.fix_missing_locations(tree), path, "exec"), scope)
     torch.manual_seed(0)
     return scope["Model"](*scope["get_init_inputs"]()), tuple(scope["get_inputs"]())
+
+
+def smallest(path):
+    """A dilated window may need longer axes, and a broadcast a batch as long as they are."""
+    for sizes in [(16, 2), (32, 2)]:
+        module, inputs = load(path, *sizes)
+        with contextlib.suppress(RuntimeError):
+            copy.deepcopy(module)(*inputs)
+            return module, inputs
+    return load(path, 16, 16)
 
 
 def outcome(kernel, module, inputs, **options):
@@ -62,7 +74,7 @@ def main():
     paths = [path for path in args.folder.glob("*.py") if path.name.startswith(tuple(args.prefixes))]
     passed = caught = 0
     for path in sorted(paths, key=lambda path: int(path.name.partition("_")[0])):
-        start, (module, inputs) = time.perf_counter(), load(path)
+        start, (module, inputs) = time.perf_counter(), smallest(path)
         zeros = copy.deepcopy(module)
         zeros.register_forward_hook(lambda _module, _inputs, output: torch.zeros_like(output))
         own, detail = outcome(copy.deepcopy(module), module, inputs, cases=args.cases)

@@ -171,8 +171,10 @@ impl Search<'_> {
                 Error::CouldNotRun(format!("in {dtype}, at {}, the formula raises {complaint}", plan.show(&lengths)))
             })?;
             let affordable = WORK_OF_A_SHAPE / traced.work.max(1);
-            // The dtypes take turns at the largest shapes.
-            if wish.is_giant() && affordable == 0 && dtype != plan.dtypes[number % plan.dtypes.len()] {
+            // The widest dtype has the sharpest bounds, so it gets each of the largest shapes. The others take turns.
+            let is_widest = plan.dtypes.iter().all(|other| other.size() <= dtype.size()) && dtype.size() > 2;
+            let is_one_case = wish.is_giant() && affordable == 0;
+            if is_one_case && !is_widest && dtype != plan.dtypes[number % plan.dtypes.len()] {
                 continue;
             }
             // A limit on cases must leave room for the long shapes, and for each dtype.
@@ -185,7 +187,11 @@ impl Search<'_> {
             while at < cases(self) && (!self.is_over() || (at == 0 && number == 0 && plan.cases != Some(0))) {
                 let choices =
                     &mut Choices::new(plan.seed.unwrap_or_default(), &[number as u64, dtype as u64, at as u64]);
-                let recipe = self.recipe(at, affordable > 0, choices);
+                let mut recipe = self.recipe(at, affordable > 0, choices);
+                // On data of one sign all rows look alike, and only 16-bit bounds need it.
+                if is_one_case && is_widest {
+                    recipe.theme = Theme::Ordinary;
+                }
                 let calls = if affordable > 0 && at % 2 == 0 { 2 } else { 1 };
                 let fails = self.try_case(Trial::draw(plan, &traced, dtype, &lengths, recipe, choices), calls)?;
                 if let (true, 0, false, [first, second]) = (is_new, at, fails, &self.session.call_times[..]) {

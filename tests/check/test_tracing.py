@@ -62,6 +62,7 @@ TORCH = [
     "lambda x: (x.topk(2).values, x.sort(0).values, x.max(1).values, x.cumsum(1).flip(0))",
     "lambda image, f: (F.conv2d(image, f, None, 2, 1, groups=2), F.conv_transpose2d(image, f, None, 2))",
     "lambda image: (F.max_pool2d(image, 2), F.avg_pool2d(image, 3, 1, 1), F.group_norm(image, 2))",
+    "lambda image: F.max_pool1d(image[0], 2, 1, 1, 2)",
     "lambda image: F.instance_norm(image)",
     "lambda image: (F.pad(image, (1, 2, 0, 1), 'reflect'), F.adaptive_avg_pool2d(image, 2), F.pixel_shuffle(image, 2))",
     "lambda x: x * (torch.arange(3)[:, None] * 1e4 ** (-torch.arange(6) / 6)).cos().to(x.dtype) / x.shape[-1] ** 0.5",

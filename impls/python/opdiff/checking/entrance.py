@@ -125,7 +125,7 @@ def check(
     findings = [_finding(subject, kernel, backward, found) for found in message.pop("findings")]
     report, new = Report(**message, findings=findings), [found for found in findings if found.known is None]
     if new:
-        raise Mismatch("\n\n".join([f"{label} does not compute {_label(formula)}", *map(str, new)]), new, report)
+        raise Mismatch("\n\n".join([f"{label} does not compute its formula", *map(str, new)]), new, report)
     return report
 
 

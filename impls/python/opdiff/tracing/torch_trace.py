@@ -104,6 +104,11 @@ class TorchTracer(TorchDispatchMode):  # type: ignore[misc]
             if torch.Tag.inplace_view not in op.tags:
                 return self._assign(args[0], name[:-1], args, kwargs)
             name = name[:-1]
+        if op.is_view and id(args[0]) in self._missing:
+            # PyTorch may reshape a result that the formula never asked for.
+            views, what = op(*args, **kwargs), self._missing[id(args[0])][1]
+            self._missing |= {id(view): (view, what) for view in _tensors(views)}
+            return views
         if name in _TAKE_MASKS and any(index.dtype == torch.bool for index in _tensors(args[1])):
             return self._with_masks(op, args, kwargs)
         if op.namespace == "aten" and name in RULES and op is not torch.ops.aten.view.dtype:
