@@ -125,7 +125,8 @@ fn main() -> ExitCode {
         let report = run(campaign(&[fault], settings.seed, settings.cases));
         let signatures: Vec<&str> = report.findings.iter().map(|finding| finding.signature.as_str()).collect();
         let (known, signatures) = (accept_all(&report), signatures.join("; "));
-        for seed in (1..=settings.seeds).map(|step| settings.seed + step) {
+        // A fault that this run missed was never accepted.
+        for seed in (1..=settings.seeds).map(|step| settings.seed + step).filter(|_| !report.findings.is_empty()) {
             let new = first_new(campaign(&[fault], seed, settings.cases), &known);
             new.iter().for_each(|new| println!("new again: {} on seed {seed}: {new}\n  had {signatures}", fault.name));
             new_again.push(new.is_some());

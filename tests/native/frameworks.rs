@@ -74,12 +74,25 @@ fn awkward() -> Vec<(String, CaseFile)> {
     vec![("names".into(), file), ("sequence".into(), sequence), ("invalid".into(), invalid)]
 }
 
+/// A framework's own type for indices must not reach the next node.
+const SIGNED_INDICES: &str = r#"{"opdiff": 1,
+    "inputs": [{"name": "x", "dtype": "f32", "shape": [1, 2], "data": [1, 2]}],
+    "nodes": [{"name": "low", "op": "argmin", "args": ["x"], "attrs": {"axis": 1}},
+              {"name": "high", "op": "argmax", "args": ["x"], "attrs": {"axis": 1}},
+              {"name": "y", "op": "sub", "args": ["low", "high"]}]}"#;
+
 fn check(name: &str, known_fault: &str) {
     let mut worker =
         Worker::spawn(&Command::program(running::worker(name).into_iter().map(Into::into).collect())).unwrap();
     let (info, scratch) = (worker.info(), tempfile::tempdir().unwrap());
     let (cases, out) = (scratch.path().join("cases"), scratch.path().join("out"));
     fs::create_dir(&cases).unwrap();
+
+    let signed = SIGNED_INDICES.parse::<CaseFile>().unwrap().case;
+    if info.support.check(&signed).is_ok() {
+        let verdict = Judge::new(&signed, &info.arithmetic).verdict(&worker.run(&signed));
+        assert!(matches!(verdict, Verdict::Pass(_)), "{verdict:?}");
+    }
 
     let (faulty, awkward) = (stored(name), awkward());
     let mut faults: BTreeMap<&str, Option<Fault>> = BTreeMap::new();

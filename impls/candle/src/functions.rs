@@ -123,18 +123,21 @@ rows! { _ =>
         axis => call!(x; axis => ops::softmax(&x, axis)?),
     };
     LogSoftmax(attrs) [x] {} => call!(x; axis = axis(attrs.axis, x.rank())? => ops::log_softmax(&x, axis)?);
+    // candle's indices are u32, and later nodes expect i64.
     ArgMax(attrs) [x] {"select_last_index": [0]} => match axis(attrs.axis, x.rank())? {
-        axis if attrs.keepdims => call!(x; axis => x.argmax_keepdim(axis)?),
-        axis => call!(x; axis => x.argmax(axis)?),
+        axis if attrs.keepdims => call!(x; axis => x.argmax_keepdim(axis)?.to_dtype(candle_core::DType::I64)?),
+        axis => call!(x; axis => x.argmax(axis)?.to_dtype(candle_core::DType::I64)?),
     };
     ArgMin(attrs) [x] {"select_last_index": [0]} => match axis(attrs.axis, x.rank())? {
-        axis if attrs.keepdims => call!(x; axis => x.argmin_keepdim(axis)?),
-        axis => call!(x; axis => x.argmin(axis)?),
+        axis if attrs.keepdims => call!(x; axis => x.argmin_keepdim(axis)?.to_dtype(candle_core::DType::I64)?),
+        axis => call!(x; axis => x.argmin(axis)?.to_dtype(candle_core::DType::I64)?),
     };
     ArgSort(attrs) [x] {"with": ["last_axis"], "stable": [0]} =>
-        call!(x; ascending = !attrs.descending => x.contiguous()?.arg_sort_last_dim(ascending)?);
+        call!(x; ascending = !attrs.descending =>
+            x.contiguous()?.arg_sort_last_dim(ascending)?.to_dtype(candle_core::DType::I64)?);
     Sort(attrs) [x] {"with": ["last_axis"], "stable": [0]} =>
-        call!(x; ascending = !attrs.descending => x.contiguous()?.sort_last_dim(ascending)?);
+        call!(x; ascending = !attrs.descending => x.contiguous()?.sort_last_dim(ascending)
+            .and_then(|(values, indices)| Ok((values, indices.to_dtype(candle_core::DType::I64)?)))?);
 }
 
 fn extreme() -> serde_json::Value {
