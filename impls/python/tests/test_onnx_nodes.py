@@ -21,10 +21,8 @@ UNKNOWN_OPS = """
     AffineGrid Bernoulli BitCast BlackmanWindow CausalConvWithState Compress ConvInteger DFT DeformConv
     DequantizePacked Det GRU GroupedMatMul HammingWindow HannWindow ImageDecoder LRN LSTM LinearAttention MaxUnpool
     MelWeightMatrix NonMaxSuppression NonZero OptionalGetElement OptionalHasElement Pack QLinearConv RNN
-    RandomUniformLike RegexFullMatch ReverseSequence RoiAlign STFT StringConcat StringNormalizer StringSplit
-    TensorScatter TfIdfVectorizer Unique Unpack Upsample
-    ai.onnx.ml.ArrayFeatureExtractor ai.onnx.ml.Binarizer ai.onnx.ml.LabelEncoder ai.onnx.ml.TreeEnsemble
-    ai.onnx.preview.FlexAttention
+    RandomUniformLike ReverseSequence RoiAlign STFT TensorScatter TfIdfVectorizer Unique Unpack Upsample
+    ai.onnx.ml.ArrayFeatureExtractor ai.onnx.ml.Binarizer ai.onnx.ml.TreeEnsemble ai.onnx.preview.FlexAttention
     ai.onnx.preview.training.Adagrad ai.onnx.preview.training.Adam ai.onnx.preview.training.Momentum
 """
 UNKNOWN_TYPES = "FLOAT4E2M1 FLOAT8E4M3FNUZ FLOAT8E5M2FNUZ FLOAT8E8M0 INT2 STRING UINT2"
@@ -119,4 +117,5 @@ def test_each_failure_is_explained(replayed):
             words = EXPLAINED.get(name, cause)
             others[name] = words if words in cause else cause
     assert others == EXPLAINED
-    assert (ops, types) == (set(UNKNOWN_OPS.split()), set(UNKNOWN_TYPES.split()))
+    assert ops == set(UNKNOWN_OPS.split())
+    assert types == set(UNKNOWN_TYPES.split())
