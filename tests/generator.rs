@@ -122,6 +122,13 @@ fn narrow_supports_are_filled_with_variety() {
 }
 
 #[test]
+fn an_op_whose_lists_are_narrowed_is_still_drawn() {
+    for (op, list) in [("slice_assign", "steps"), ("lp_pool", "strides"), ("col2im", "dilations")] {
+        assert!(cases(&support(json!({op: {list: [1]}})), &Options::default(), 50).len() >= 50);
+    }
+}
+
+#[test]
 fn no_combination_starves() {
     let rare = json!({"mode": ["cubic"], "cubic_coeff_a": [-0.5], "antialias": [1], "exclude_outside": [1],
                       "coordinate_transformation_mode": ["half_pixel"], "with": ["unit_width"]});

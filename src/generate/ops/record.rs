@@ -44,7 +44,12 @@ fn attribute(b: &mut Builder, op: &Op, name: &str, shape: &[usize]) -> Option<Js
             let some = b.some_axes(shape, 35);
             b.axes(some, shape.len())?.1.into()
         }
-        (_, Some(listed)) => b.draw.among(listed.iter()).cloned().unwrap_or_default(),
+        // For a list, what is listed is its entries. The record draws the list, and the support then picks.
+        (_, Some(listed)) => b
+            .draw
+            .among(listed.iter().filter(|value| op.clone().set_attr(name, value).is_ok()))
+            .cloned()
+            .unwrap_or_default(),
         (Domain::Among(values), None) if b.draw.chance(60) => b.draw.pick(values).into(),
         (Domain::Choices, None) => b.draw.among(op.attr_choices(name).iter()).cloned().unwrap_or_default(),
         _ => Json::Null,
