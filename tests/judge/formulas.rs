@@ -159,6 +159,26 @@ fn a_kink_may_take_any_side_so_long_as_it_is_the_same_everywhere() {
 }
 
 #[test]
+fn a_gradient_may_be_added_between_integers_that_cancel() {
+    let beside_a_lookup = r#"{"name": "t", "op": "gather", "args": ["x", "i"]},
+        {"name": "y", "op": "concat", "args": ["t", "x"], "attrs": {"axis": 0}}"#;
+    let shared_by_maxima = r#"{"name": "u", "op": "expand", "args": ["x"], "attrs": {"shape": [2]}},
+        {"name": "t", "op": "gather", "args": ["u", "i"]}, {"name": "m", "op": "max", "args": ["t"]},
+        {"name": "y", "op": "concat", "args": ["t", "m"], "attrs": {"axis": 0}}"#;
+    for nodes in [beside_a_lookup, shared_by_maxima] {
+        let case = parsed(&format!(
+            r#"{{"opdiff": 1, "nodes": [{nodes}], "upstream": {{"shape": [3], "data": [-300, 300, 0.1]}},
+                "inputs": [{{"name": "x", "dtype": "f32", "shape": [1], "data": [7], "grad": true}},
+                           {{"name": "i", "dtype": "i64", "shape": [2], "data": [0, 0]}}]}}"#
+        ));
+        let answer =
+            |grad: f32| Answer::new(Tensor::new(&[3], vec![7f32; 3]), vec![Some(Tensor::new(&[1], vec![grad])), None]);
+        let passes = |grad| verdict(&case, answer(grad)).fault().is_none();
+        assert!(passes(0.1) && passes(0.1 - 300.0 + 300.0) && !passes(0.101), "{case}");
+    }
+}
+
+#[test]
 fn a_search_that_gives_up_counts_as_not_judged() {
     let case = near_tie(4000, r#"{"name": "y", "op": "floor", "args": ["p"]}"#);
     let mixed = Tensor::new(&[4000], (0..4000).map(|at| 4.0 + (at % 2) as f32).collect());

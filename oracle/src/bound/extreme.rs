@@ -80,7 +80,10 @@ impl Extreme {
             winners.extend(group.iter().filter(|member| may_win(value(member))));
             if winners.len() == 1 {
                 send(&winners, upstream);
-            } else if !(upstream.is_zero() || (may_share && cx.share(arg, upstream, &winners))) {
+            } else if !upstream.is_zero() && may_share && cx.share(arg, upstream, &winners) {
+                // The share skips the sums on its way to the inputs. They still have one more term, and are not exact.
+                send(&winners, Ball::ZERO.widened(f64::MIN_POSITIVE));
+            } else if !upstream.is_zero() {
                 let part = Ball { mid: upstream.mid / (winners.len() as f64).into(), ..upstream };
                 send(&winners, rounding.round(part.covering(upstream), winners.len() as f64 + 2.0, 2));
             }

@@ -52,9 +52,13 @@ impl<R: Real> Sum<R> {
 
     #[inline(always)]
     pub fn add(&mut self, term: Ball<R>) {
-        if term.is_zero() {
-            return;
+        if !term.is_zero() {
+            self.count(term);
         }
+    }
+
+    #[inline(always)]
+    fn count(&mut self, term: Ball<R>) {
         self.total = if self.terms == 0 { term } else { self.total + term };
         self.terms += 1;
         self.inexact = self.inexact || !term.is_exact_integer();
@@ -70,6 +74,14 @@ impl<R: Real> Sum<R> {
     pub fn of(terms: impl IntoIterator<Item = Ball<R>>) -> Self {
         let mut sum = Self::default();
         terms.into_iter().for_each(|term| sum.add(term));
+        sum
+    }
+
+    /// A sum of sums whose terms may be added among each other's. One that has cancelled to zero counts for its terms.
+    #[inline(always)]
+    pub fn interleaved(parts: impl Iterator<Item = Ball<R>>) -> Self {
+        let mut sum = Self::default();
+        parts.filter(|part| !part.is_zero() || part.mag > 0.0).for_each(|part| sum.count(part));
         sum
     }
 

@@ -153,7 +153,7 @@ fn total<R: Real>(rounding: &Rounding, mut parts: Parts<R>) -> Balls<R> {
     }
     let interleaved: usize = parts.iter().map(|(_, part)| part.terms.saturating_sub(1)).sum();
     let extra = Extra { steps: interleaved as f64, stores: parts.len(), keeps_integers: true };
-    let sum = |at: usize| Sum::of(parts.iter().map(|(_, part)| part.get(at))).finish(rounding, extra);
+    let sum = |at: usize| Sum::interleaved(parts.iter().map(|(_, part)| part.get(at))).finish(rounding, extra);
     Balls { terms: parts.len(), ..Balls::from_fn(parts[0].1.spec.clone(), sum) }
 }
 
