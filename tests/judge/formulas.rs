@@ -179,6 +179,52 @@ fn a_gradient_may_be_added_between_integers_that_cancel() {
 }
 
 #[test]
+fn a_computed_zero_may_lie_on_either_side_of_a_branch_cut() {
+    for (op, y, x) in [("gelu", "-2e152", "-1"), ("sin", "0", "-0.0")] {
+        let case = parsed(&format!(
+            r#"{{"opdiff": 1, "inputs": [{{"name": "y", "dtype": "f64", "shape": [], "data": [{y}]}},
+                                         {{"name": "x", "dtype": "f64", "shape": [], "data": [{x}]}}],
+                "nodes": [{{"name": "t", "op": "{op}", "args": ["y"]}}, {{"name": "a", "op": "atan2", "args": ["t", "x"]}}]}}"#
+        ));
+        let passes = |angle| verdict(&case, Answer::new(Tensor::new(&[], vec![angle]), Vec::new())).fault().is_none();
+        assert!(passes(std::f64::consts::PI) && passes(-std::f64::consts::PI), "{case}");
+    }
+}
+
+#[test]
+fn a_slope_may_peak_between_the_ends_of_the_other_operand() {
+    // The sum of `terms` cancels, and `first` is a value that it may have within its bound.
+    let passes = |terms: &str, second: f32, first: f32| {
+        let case = parsed(&format!(
+            r#"{{"opdiff": 1, "upstream": {{"shape": [], "data": [1]}},
+                "inputs": [{{"name": "terms", "dtype": "f32", "shape": [3], "data": {terms}}},
+                           {{"name": "x", "dtype": "f32", "shape": [], "data": [{second}], "grad": true}}],
+                "nodes": [{{"name": "t", "op": "sum", "args": ["terms"], "attrs": {{"keepdims": 0}}}},
+                          {{"name": "y", "op": "atan2", "args": ["t", "x"]}}]}}"#
+        ));
+        let (y, grad) = (first.atan2(second), -first / (first * first + second * second));
+        let answer = Answer::new(Tensor::new(&[], vec![y]), vec![None, Some(Tensor::new(&[], vec![grad]))]);
+        verdict(&case, answer).fault().is_none()
+    };
+    assert!(passes("[8388608, 0.46875, -8388608]", 0.015625, 0.015625));
+    assert!(!passes("[1, 0.46875, -1]", 0.015625, 0.015625));
+}
+
+#[test]
+fn a_tiny_minimum_does_not_hide_the_other_side_of_a_rounding() {
+    let case = parsed(
+        r#"{"opdiff": 1, "inputs": [{"name": "x", "dtype": "f32", "shape": [3], "data": [1e-8, 1e-8, 1e-8]},
+                                    {"name": "tiny", "dtype": "f32", "shape": [], "data": [1e-37]}],
+            "nodes": [{"name": "s", "op": "hard_sigmoid", "args": ["x"], "attrs": {"alpha": 0.5}},
+                      {"name": "r", "op": "round", "args": ["s"]}, {"name": "y", "op": "minimum", "args": ["r", "tiny"]}]}"#,
+    );
+    let passes = |values: [f32; 3]| {
+        verdict(&case, Answer::new(Tensor::new(&[3], values.to_vec()), Vec::new())).fault().is_none()
+    };
+    assert!(passes([1e-37, 0.0, 1e-37]) && !passes([1e-37, 0.0, 5e-38]));
+}
+
+#[test]
 fn a_search_that_gives_up_counts_as_not_judged() {
     let case = near_tie(4000, r#"{"name": "y", "op": "floor", "args": ["p"]}"#);
     let mixed = Tensor::new(&[4000], (0..4000).map(|at| 4.0 + (at % 2) as f32).collect());

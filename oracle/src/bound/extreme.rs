@@ -1,6 +1,6 @@
 //! Maxima and minima, whose gradient may go to any of several equal elements.
 
-use super::{Backward, Ball, Balls, Context, Extra, Member, Real, Store, Sums};
+use super::{Backward, Ball, Balls, Context, Extra, Member, Real, SLACK, Store, Sums};
 use crate::Spec;
 
 /// A maximum or a minimum.
@@ -37,7 +37,8 @@ impl Extreme {
             return self.oriented(best.unknown());
         }
         let finite = values.filter(|ball| ball.is_finite());
-        let highest = finite.map(|ball| (ball.mid - best.mid).hi() + ball.rad).fold(best.rad, f64::max);
+        // A gap and a radius that cancel would leave nothing for what was rounded off the gap.
+        let highest = finite.map(|ball| (ball.mid - best.mid).hi() + ball.rad * SLACK).fold(best.rad, f64::max);
         self.oriented(if best.mid.hi().is_finite() { Ball { rad: highest, ..best } } else { best })
     }
 

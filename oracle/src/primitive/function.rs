@@ -62,6 +62,9 @@ struct Row {
     gain: fn(f64) -> f64,
     /// The radius of `x` up to which the ends of its interval show the function's range, given the result.
     reach: fn(f64) -> f64,
+    /// The slope by one operand peaks as the other moves. For each slope: the other's radius up to which the ends of
+    /// its interval still show the range, given the least size of both.
+    slope_reach: [Formula; 2],
 }
 
 const fn row(value: Formula, slope: Formula) -> Row {
@@ -73,6 +76,7 @@ const fn row(value: Formula, slope: Formula) -> Row {
         scales: false,
         gain: |_| 0.0,
         reach: |_| f64::INFINITY,
+        slope_reach: [|_, _| f64::INFINITY; 2],
     }
 }
 
@@ -132,10 +136,12 @@ impl Function {
                     let through_log = if x == 0.0 { 0.0 } else { (p * log(x.abs())).abs() };
                     rounding.function + (4.0 * through_log + p.abs()).min(4096.0)
                 },
+                slope_reach: [|x, _| 0.25 / log(x).abs(), |x, p| 0.25 * x / p.max(1.0)],
                 ..row(pow, pow)
             },
             Function::Atan2 => Row {
                 slopes: [|y, x| x / hypot(y, x) / hypot(y, x), |y, x| -y / hypot(y, x) / hypot(y, x)],
+                slope_reach: [|y, x| 0.25 * hypot(y, x); 2],
                 ..row(atan2, atan2)
             },
         }
@@ -172,9 +178,9 @@ impl Function {
     }
 }
 
-/// The points of an operand's interval at which a function takes its extremes: its ends, and zero.
+/// The points of an operand's interval at which a function takes its extremes: its ends, and both zeros.
 /// Each function here is monotonic on either side of zero, or its interval is short.
-fn probes<R: Real>(operand: Ball<R>, roundings: f64) -> SmallVec<[f64; 3]> {
+fn probes<R: Real>(operand: Ball<R>, roundings: f64) -> SmallVec<[f64; 4]> {
     let x = operand.mid.hi();
     let rad = operand.rad + operand.mid.lo().abs() + if x.is_finite() { roundings * x.abs() } else { 0.0 };
     if rad == 0.0 {
@@ -182,7 +188,9 @@ fn probes<R: Real>(operand: Ball<R>, roundings: f64) -> SmallVec<[f64; 3]> {
         return if x == 0.0 { SmallVec::from_slice(&[0.0, -0.0]) } else { SmallVec::from_slice(&[x]) };
     }
     let mut probes = SmallVec::from_slice(&[(x - rad).next_down(), (x + rad).next_up()]);
-    probes.extend((x.abs() <= rad).then_some(0.0));
+    if x.abs() <= rad {
+        probes.extend([0.0, -0.0]);
+    }
     probes
 }
 
@@ -268,6 +276,9 @@ impl Definition for Function {
                 return if_needed(rounding.product(upstream, y), upstream);
             }
             let slope = enclose(|x, second| self.slope(&row, arg, x, second), x, second, scaling);
+            let least = |operand: Ball<R>| (operand.mid.hi().abs() - operand.rad).max(0.0);
+            let may_peak = |second: Ball<R>| [second, x][arg].rad > row.slope_reach[arg](least(x), least(second));
+            let slope = if second.is_some_and(may_peak) { slope.unknown() } else { slope };
             let steps = (row.steps)(&rounding, x.mid.hi(), second.map_or(0.0, |second| second.mid.hi()));
             let size = y.mid.hi().abs();
             let from_result = (row.gain)(size + y.rad).max((row.gain)((size - y.rad).max(0.0))) * y.rad;
