@@ -26,6 +26,10 @@ fn verdict(case: &Case, answer: Answer) -> Verdict {
     Judge::new(case, &Arithmetic::default()).verdict(&Ok(answer))
 }
 
+fn accepts(case: &Case, output: Tensor, grads: Vec<Option<Tensor>>) -> bool {
+    verdict(case, Answer::new(output, grads)).fault().is_none()
+}
+
 #[test]
 fn a_formula_gives_values_and_gradients_for_each_output() {
     let case = parsed(RMS_NORM);
@@ -123,8 +127,7 @@ fn near_tie(len: usize, nodes: &str) -> Case {
 
 #[test]
 fn either_side_of_a_decision_is_right_and_nothing_between() {
-    let passes =
-        |nodes: &str, output: Tensor| verdict(&near_tie(2, nodes), Answer::new(output, Vec::new())).fault().is_none();
+    let passes = |nodes: &str, output: Tensor| accepts(&near_tie(2, nodes), output, Vec::new());
     let floor =
         |values: [f32; 2]| passes(r#"{"name": "y", "op": "floor", "args": ["p"]}"#, Tensor::new(&[2], values.to_vec()));
     assert!(floor([5.0, 4.0]) && floor([4.0, 5.0]) && !floor([4.5, 5.0]) && !floor([5.0, 6.0]));
@@ -154,7 +157,7 @@ fn a_kink_may_take_any_side_so_long_as_it_is_the_same_everywhere() {
             "nodes": [{"name": "y", "op": "relu", "args": ["x"]}], "upstream": {"shape": [2], "data": [2, 2]}}"#,
     );
     let pair = |values: [f32; 2]| Tensor::new(&[2], values.to_vec());
-    let passes = |grad| verdict(&case, Answer::new(pair([0.0; 2]), vec![Some(pair(grad))])).fault().is_none();
+    let passes = |grad| accepts(&case, pair([0.0; 2]), vec![Some(pair(grad))]);
     assert!(passes([0.0; 2]) && passes([1.0; 2]) && passes([2.0; 2]) && !passes([0.0, 2.0]) && !passes([1.5; 2]));
 }
 
@@ -171,9 +174,9 @@ fn a_gradient_may_be_added_between_integers_that_cancel() {
                 "inputs": [{{"name": "x", "dtype": "f32", "shape": [1], "data": [7], "grad": true}},
                            {{"name": "i", "dtype": "i64", "shape": [2], "data": [0, 0]}}]}}"#
         ));
-        let answer =
-            |grad: f32| Answer::new(Tensor::new(&[3], vec![7f32; 3]), vec![Some(Tensor::new(&[1], vec![grad])), None]);
-        let passes = |grad| verdict(&case, answer(grad)).fault().is_none();
+        let passes = |grad: f32| {
+            accepts(&case, Tensor::new(&[3], vec![7f32; 3]), vec![Some(Tensor::new(&[1], vec![grad])), None])
+        };
         assert!(passes(0.1) && passes(0.1 - 300.0 + 300.0) && !passes(0.101), "{case}");
     }
 }
@@ -186,7 +189,7 @@ fn a_computed_zero_may_lie_on_either_side_of_a_branch_cut() {
                                          {{"name": "x", "dtype": "f64", "shape": [], "data": [{x}]}}],
                 "nodes": [{{"name": "t", "op": "{op}", "args": ["y"]}}, {{"name": "a", "op": "atan2", "args": ["t", "x"]}}]}}"#
         ));
-        let passes = |angle| verdict(&case, Answer::new(Tensor::new(&[], vec![angle]), Vec::new())).fault().is_none();
+        let passes = |angle| accepts(&case, Tensor::new(&[], vec![angle]), Vec::new());
         assert!(passes(std::f64::consts::PI) && passes(-std::f64::consts::PI), "{case}");
     }
 }
@@ -194,20 +197,25 @@ fn a_computed_zero_may_lie_on_either_side_of_a_branch_cut() {
 #[test]
 fn a_slope_may_peak_between_the_ends_of_the_other_operand() {
     // The sum of `terms` cancels, and `first` is a value that it may have within its bound.
-    let passes = |terms: &str, second: f32, first: f32| {
+    let passes = |op: &str, terms: &str, second: f32, first: f32| {
         let case = parsed(&format!(
             r#"{{"opdiff": 1, "upstream": {{"shape": [], "data": [1]}},
                 "inputs": [{{"name": "terms", "dtype": "f32", "shape": [3], "data": {terms}}},
                            {{"name": "x", "dtype": "f32", "shape": [], "data": [{second}], "grad": true}}],
                 "nodes": [{{"name": "t", "op": "sum", "args": ["terms"], "attrs": {{"keepdims": 0}}}},
-                          {{"name": "y", "op": "atan2", "args": ["t", "x"]}}]}}"#
+                          {{"name": "y", "op": "{op}", "args": ["t", "x"]}}]}}"#
         ));
-        let (y, grad) = (first.atan2(second), -first / (first * first + second * second));
-        let answer = Answer::new(Tensor::new(&[], vec![y]), vec![None, Some(Tensor::new(&[], vec![grad]))]);
-        verdict(&case, answer).fault().is_none()
+        let (y, grad) = match op {
+            "pow" => (first.powf(second), first.powf(second) * first.ln()),
+            _ => (first.atan2(second), -first / (first * first + second * second)),
+        };
+        accepts(&case, Tensor::new(&[], vec![y]), vec![None, Some(Tensor::new(&[], vec![grad]))])
     };
-    assert!(passes("[8388608, 0.46875, -8388608]", 0.015625, 0.015625));
-    assert!(!passes("[1, 0.46875, -1]", 0.015625, 0.015625));
+    assert!(passes("atan2", "[8388608, 0.46875, -8388608]", 0.015625, 0.015625));
+    assert!(!passes("atan2", "[1, 0.46875, -1]", 0.015625, 0.015625));
+    // x⁸·ln x is above −0.006 at 0.5625 and at both ends of its bound of 0.44, and −0.046 at 0.875.
+    assert!(passes("pow", "[1840000.25, 0.5625, -1840000.25]", 8.0, 0.875));
+    assert!(!passes("pow", "[1, 0.5625, -1]", 8.0, 0.875));
 }
 
 #[test]
@@ -218,9 +226,7 @@ fn a_tiny_minimum_does_not_hide_the_other_side_of_a_rounding() {
             "nodes": [{"name": "s", "op": "hard_sigmoid", "args": ["x"], "attrs": {"alpha": 0.5}},
                       {"name": "r", "op": "round", "args": ["s"]}, {"name": "y", "op": "minimum", "args": ["r", "tiny"]}]}"#,
     );
-    let passes = |values: [f32; 3]| {
-        verdict(&case, Answer::new(Tensor::new(&[3], values.to_vec()), Vec::new())).fault().is_none()
-    };
+    let passes = |values: [f32; 3]| accepts(&case, Tensor::new(&[3], values.to_vec()), Vec::new());
     assert!(passes([1e-37, 0.0, 1e-37]) && !passes([1e-37, 0.0, 5e-38]));
 }
 
@@ -238,9 +244,7 @@ fn a_mask_that_is_added_to_scores_leaves_them_judged() {
                                     {"name": "mask", "dtype": "f32", "shape": [3], "data": [0, 0, "-inf"]}],
             "nodes": [{"name": "s", "op": "add", "args": ["x", "mask"]}, {"name": "y", "op": "softmax", "args": ["s"]}]}"#,
     );
-    let passes = |values: [f32; 3]| {
-        verdict(&case, Answer::new(Tensor::new(&[3], values.to_vec()), Vec::new())).fault().is_none()
-    };
+    let passes = |values: [f32; 3]| accepts(&case, Tensor::new(&[3], values.to_vec()), Vec::new());
     assert!(passes([0.5, 0.5, 0.0]) && !passes([0.49, 0.49, 0.02]));
 }
 
@@ -251,7 +255,7 @@ fn fmod_is_judged_however_large_the_quotient() {
                                     {"name": "b", "dtype": "f32", "shape": [], "data": [0.1875]}],
             "nodes": [{"name": "y", "op": "remainder", "args": ["a", "b"], "attrs": {"fmod": 1}}]}"#,
     );
-    let passes = |value: f32| verdict(&case, Answer::new(Tensor::new(&[], vec![value]), Vec::new())).fault().is_none();
+    let passes = |value: f32| accepts(&case, Tensor::new(&[], vec![value]), Vec::new());
     // 2^126 is 2^130 sixteenths, and 2^130 leaves 1 when divided by 3.
     assert!(passes(0.0625) && !passes(0.0) && !passes(f32::NAN));
 }
