@@ -109,6 +109,16 @@ def test_pooling_without_channels_is_done_or_refused(replay):
     assert replay(case([tensor("x", [], shape=[1, 0, 1, 1, 1])], pooling)) in (["passed"], ["unsupported"])
 
 
+@pytest.mark.parametrize("worker", ["onnxruntime"], indirect=True)
+def test_a_refusal_that_the_optimizer_causes_is_a_fault(replay):
+    pooling = node("y", "max_pool", "t", kernel_shape=[1])
+    # The optimizer moves the pool before the dequantize, which takes a QuantizeLinear that has no i32 kernel.
+    levels, scale = tensor("x", [1, 2], "i32", [1, 1, 2]), tensor("s", [0.5], shape=[], constant=True)
+    moved = case([levels, scale], node("t", "dequantize", "x", "s"), pooling)
+    no_channels = case([tensor("x", [], shape=[1, 0, 1])], node("t", "neg", "x"), pooling)
+    assert replay(moved, no_channels) == ["failed", "unsupported"]
+
+
 def test_a_test_takes_no_name_that_is_code(worker):
     hostile = case([tensor("x = 1; import os #", [1])], node("y", "add", "x = 1; import os #", "x = 1; import os #"))
     plan = {"case": hostile, "about": [], "checks": [], "totals": [], "any_nonfinite": False}

@@ -82,13 +82,14 @@ class OnnxRuntime:
         }
 
     def run(self, case: Case) -> Answer:
-        model = model_of(case)
+        model, outputs = model_of(case), [case.nodes[-1].name, *case.outputs]
         try:
-            session = self._load(model) if model.fixed else self._reuse(model)
-            return answer(case, session.run([case.nodes[-1].name, *case.outputs], model.feeds, None))
+            session = self._load(model, optimize=True) if model.fixed else self._reuse(model)
+            return answer(case, session.run(outputs, model.feeds, None))
         except Exception as error:
-            if refusal := _REFUSAL.search(str(error)):
-                raise Unsupported(refusal.string) from error
+            # If the model runs as it is written, then the optimizer made what is refused, and that is a fault.
+            if _REFUSAL.search(str(error)) and not (model.fixed and self._runs_as_written(model, outputs)):
+                raise Unsupported(str(error)) from error
             raise
 
     def script(self, case: Case, checks: Sequence[Mapping[str, Any]], stem: str) -> Script:
@@ -100,11 +101,18 @@ class OnnxRuntime:
         ]
         return onnx_script.script(case, checks, stem, ["import onnxruntime"], load)
 
-    def _load(self, model: Model) -> Any:
+    def _runs_as_written(self, model: Model, outputs: list[str]) -> bool:
+        try:
+            self._load(model, optimize=False).run(outputs, model.feeds, None)
+        except Exception:
+            return False
+        return True
+
+    def _load(self, model: Model, *, optimize: bool) -> Any:
         # The class inside `onnxruntime.InferenceSession`. That wrapper doubles the time to load a small model,
         # and hides a provider's failure by trying again on the CPU.
         is_path, has_options = False, False
-        session = runtime.InferenceSession(self._options[model.fixed], model.bytes, is_path, has_options)
+        session = runtime.InferenceSession(self._options[optimize], model.bytes, is_path, has_options)
         session.initialize_session([self._provider], [{}], set())
         return session
 
@@ -112,7 +120,7 @@ class OnnxRuntime:
         if model.bytes in self._sessions:
             self._sessions.move_to_end(model.bytes)
         else:
-            self._sessions[model.bytes] = self._load(model)
+            self._sessions[model.bytes] = self._load(model, optimize=False)
             if len(self._sessions) > _SESSIONS_KEPT:
                 self._sessions.popitem(last=False)
         return self._sessions[model.bytes]
