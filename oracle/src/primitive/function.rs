@@ -281,7 +281,7 @@ impl Definition for Function {
             let slope = if second.is_some_and(may_peak) { slope.unknown() } else { slope };
             let steps = (row.steps)(&rounding, x.mid.hi(), second.map_or(0.0, |second| second.mid.hi()));
             let size = y.mid.hi().abs();
-            let from_result = (row.gain)(size + y.rad).max((row.gain)((size - y.rad).max(0.0))) * y.rad;
+            let from_result = (row.gain)(size + y.rad).max((row.gain)(least(y))) * y.rad;
             // The slope of `sin` is a `cos`, and the other way round.
             let from_result = from_result
                 + match self {

@@ -66,7 +66,7 @@ class OnnxRuntime:
         if not named:
             raise Unsupported(f"onnxruntime has no device {device!r}; it has {', '.join(providers)}")
         self._provider = named[0]
-        self._options = {fixed: _options(fixed) for fixed in (False, True)}
+        self._options = {optimize: _options(optimize) for optimize in (False, True)}
         self._sessions: OrderedDict[bytes, Any] = OrderedDict()
 
     def hello(self) -> dict[str, Any]:
@@ -84,6 +84,7 @@ class OnnxRuntime:
     def run(self, case: Case) -> Answer:
         model, outputs = model_of(case), [case.nodes[-1].name, *case.outputs]
         try:
+            # One op with no shapes and no constants gives an optimizer nothing to work on.
             session = self._load(model, optimize=True) if model.fixed else self._reuse(model)
             return answer(case, session.run(outputs, model.feeds, None))
         except Exception as error:
@@ -126,14 +127,13 @@ class OnnxRuntime:
         return self._sessions[model.bytes]
 
 
-def _level(fixed: bool) -> str:
-    """One op with no shapes and no constants gives an optimizer nothing to work on."""
-    return "ORT_ENABLE_ALL" if fixed else "ORT_DISABLE_ALL"
+def _level(optimize: bool) -> str:
+    return "ORT_ENABLE_ALL" if optimize else "ORT_DISABLE_ALL"
 
 
-def _options(fixed: bool) -> Any:
+def _options(optimize: bool) -> Any:
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, _level(fixed))
+    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, _level(optimize))
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     # A kept session would hold on to its own arena, and to a memory plan for each shape that it has seen.
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False
