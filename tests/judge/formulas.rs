@@ -190,7 +190,7 @@ fn a_computed_zero_may_lie_on_either_side_of_a_branch_cut() {
                 "nodes": [{{"name": "t", "op": "{op}", "args": ["y"]}}, {{"name": "a", "op": "atan2", "args": ["t", "x"]}}]}}"#
         ));
         let passes = |angle| accepts(&case, Tensor::new(&[], vec![angle]), Vec::new());
-        assert!(passes(std::f64::consts::PI) && passes(-std::f64::consts::PI), "{case}");
+        assert!(passes(std::f64::consts::PI) && passes(-std::f64::consts::PI) && !passes(10.0), "{case}");
     }
 }
 
