@@ -28,7 +28,6 @@ const REFUSALS: &[&str] = &[
     "coordinate_transformation_mode: ",
     "are not const",
     "must be floating point",
-    "is not a number",
 ];
 
 /// How far tract transforms a model before it runs it.
