@@ -70,8 +70,9 @@ impl<'a> Clerk<'a> {
         Ok(())
     }
 
+    /// Once the time is up it is left to `close`, which shows them all in one go.
     fn show_waiting(&mut self, is_due: bool) -> Result<(), Error> {
-        if is_due { self.ledger.show_unfinished() } else { Ok(()) }
+        if is_due && !self.budget.is_closed() { self.ledger.show_unfinished() } else { Ok(()) }
     }
 
     /// Examines waiting failures while the budget allows, or to its end if the search is over.

@@ -20,8 +20,9 @@ pub(crate) struct Ledger {
     /// Instances that are kept apart from the jobs', started on the first failure.
     instances: Vec<Option<Instance>>,
     triages: Vec<Triage>,
-    /// The findings that were announced for failures that still wait.
-    provisional: Vec<Finding>,
+    /// The findings that were announced for failures that still wait, each with its id, which is costly:
+    /// it is a digest of the whole case as text.
+    provisional: Vec<(String, Finding)>,
 }
 
 impl Campaign {
@@ -74,7 +75,8 @@ impl Ledger {
             let own = earlier.findings.iter().filter(|finding| finding.implementation == checked.name).cloned();
             let (waiting, settled): (Vec<_>, Vec<_>) =
                 own.partition(|each| each.unfinished && queue.iter().any(|failure| failure.number == each.first_case));
-            self.provisional.extend(waiting.into_iter().filter(|finding| finding.folder.is_some()));
+            let shown = waiting.into_iter().filter(|finding| finding.folder.is_some());
+            self.provisional.extend(shown.map(|finding| (finding.id(), finding)));
             triage.restore(settled.into_iter(), queue);
         }
         let fixed = std::mem::take(&mut self.report.fixed);
@@ -175,7 +177,7 @@ impl Ledger {
             let tested = if finding.known.is_none() { self.complete(position, &mut finding) } else { Ok(()) };
             let stored = self.store(position, &mut finding).and(tested);
             *self.triages[position].finding_mut(at) = finding.clone();
-            self.announce(&finding, stored)?;
+            self.announce(vec![self.event(&finding)], stored)?;
         }
         Ok(())
     }
@@ -187,34 +189,36 @@ impl Ledger {
         crate::native::attach(self.campaign.examining(&mut self.instances, position)?, finding, out)
     }
 
-    /// A finding is announced even where it could not be stored.
-    fn announce(&self, finding: &Finding, stored: Result<(), Error>) -> Result<(), Error> {
+    /// Findings are announced even where they could not be stored.
+    fn announce(&self, events: Vec<Event>, stored: Result<(), Error>) -> Result<(), Error> {
         let stored = stored.and_then(|()| if self.keeps_state { self.checkpoint() } else { Ok(()) });
-        let is_earlier = |old: &Finding| {
-            (&old.implementation, old.first_case) == (&finding.implementation, finding.first_case)
-                && old.id() != finding.id()
-                || (old.id() == finding.id() && !finding.unfinished)
-        };
-        self.campaign.tell(if self.provisional.iter().any(is_earlier) {
-            Event::Improved(finding)
-        } else {
-            Event::Found(finding)
-        });
+        events.into_iter().for_each(|event| self.campaign.tell(event));
         stored
     }
 
-    /// The waiting failures as findings, each with its implementation's position.
-    fn unfinished(&self) -> Vec<(usize, Finding)> {
+    fn event<'a>(&self, finding: &'a Finding) -> Event<'a> {
+        let id = finding.id();
+        let is_earlier = |(old_id, old): &(String, Finding)| {
+            (&old.implementation, old.first_case) == (&finding.implementation, finding.first_case) && *old_id != id
+                || (*old_id == id && !finding.unfinished)
+        };
+        if self.provisional.iter().any(is_earlier) { Event::Improved(finding) } else { Event::Found(finding) }
+    }
+
+    /// The waiting failures as findings, each with its implementation's position and its id.
+    fn unfinished(&self) -> Vec<(usize, String, Finding)> {
         let mut all = Vec::new();
         for (position, triage) in self.triages.iter().enumerate() {
             for mut finding in triage.unfinished() {
                 finding.implementation = self.report.impls[position].name.clone();
-                if let Some(shown) =
-                    self.provisional.iter().find(|shown| shown.case == finding.case || shown.id() == finding.id())
+                let same = self.provisional.iter().find(|(_, shown)| shown.identity() == finding.identity());
+                let id = same.map_or_else(|| finding.id(), |(id, _)| id.clone());
+                if let Some((_, shown)) =
+                    self.provisional.iter().find(|(shown_id, shown)| shown.case == finding.case || *shown_id == id)
                 {
                     (finding.folder, finding.replay) = (shown.folder.clone(), shown.replay.clone());
                 }
-                all.push((position, finding));
+                all.push((position, id, finding));
             }
         }
         all
@@ -223,16 +227,21 @@ impl Ledger {
     /// Stores and announces the waiting failures as they are now, and removes what that supersedes.
     pub fn show_unfinished(&mut self) -> Result<(), Error> {
         let mut current = self.unfinished();
-        current.sort_by_key(|(_, finding)| (finding.severity, finding.first_case));
-        for (position, finding) in current.iter_mut().filter(|(_, finding)| finding.folder.is_none()) {
-            if self.provisional.iter().all(|shown| shown.id() != finding.id()) {
-                let stored = self.store(*position, finding);
-                self.provisional.push(finding.clone());
-                self.announce(finding, stored)?;
+        current.sort_by_key(|(_, _, finding)| (finding.severity, finding.first_case));
+        let (mut events, mut stored) = (Vec::new(), Ok(()));
+        for (position, id, finding) in current.iter_mut().filter(|(_, _, finding)| finding.folder.is_none()) {
+            if stored.is_ok() && self.provisional.iter().all(|(shown_id, _)| shown_id != id) {
+                stored = self.store(*position, finding);
+                self.provisional.push((id.clone(), finding.clone()));
+                events.push(self.event(finding));
             }
         }
-        let kept: BTreeSet<String> = current.iter().map(|(_, finding)| finding.id()).collect();
-        for old in self.provisional.extract_if(.., |shown| !kept.contains(&shown.id())) {
+        // They share one checkpoint, which writes every case of the run.
+        if !events.is_empty() {
+            self.announce(events, stored)?;
+        }
+        let kept: BTreeSet<String> = current.into_iter().map(|(_, id, _)| id).collect();
+        for (_, old) in self.provisional.extract_if(.., |(id, _)| !kept.contains(id)) {
             let is_reused = self.triages.iter().flat_map(Triage::findings).any(|(_, each)| each.folder == old.folder);
             self.campaign.out.iter().filter(|_| !is_reused).for_each(|out| out.remove(&old));
         }
@@ -263,7 +272,7 @@ impl Ledger {
     /// The report with its findings.
     fn snapshot(&self) -> Report {
         let settled = self.places().map(|(position, at)| self.triages[position].finding(at).clone());
-        let findings = settled.chain(self.unfinished().into_iter().map(|(_, finding)| finding)).collect();
+        let findings = settled.chain(self.unfinished().into_iter().map(|(_, _, finding)| finding)).collect();
         let mut report = Report { findings, ..self.report.clone() };
         report.rank();
         report

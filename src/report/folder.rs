@@ -24,9 +24,15 @@ fn slug(text: &str, most: usize) -> String {
 }
 
 impl Finding {
+    /// What its id is a digest of.
+    pub(crate) fn identity(&self) -> (&str, &str, &crate::CaseFile) {
+        (&self.implementation, &self.signature, &self.case)
+    }
+
     /// A name that is safe for a file, and the same for the same cause and case.
     pub(crate) fn id(&self) -> String {
-        let identity = format!("{}\n{}\n{}", self.implementation, self.signature, self.case);
+        let (implementation, signature, case) = self.identity();
+        let identity = format!("{implementation}\n{signature}\n{case}");
         let op = slug(&self.op, 32).replace('-', "_");
         format!("{}-{op}-{}-{:08x}", slug(&self.implementation, 24), self.class, digest(&identity))
             .trim_start_matches('-')
