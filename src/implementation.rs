@@ -1,5 +1,6 @@
 //! An implementation under test, and one running instance of it.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
@@ -8,6 +9,7 @@ use crate::standalone::{TestFile, TestPlan};
 use crate::worker::{Command, Worker};
 use crate::{
     Answer, Arithmetic, Backend, Case, CaseFile, Class, Failure, Info, Judge, Node, Verdict, Width, catch_panic,
+    variants,
 };
 
 type Factory = dyn Fn() -> Result<Box<dyn Backend>, String> + Send + Sync;
@@ -165,6 +167,8 @@ impl Instance {
     }
 
     pub fn run_batch(&mut self, cases: &[&Case]) -> Vec<Result<Answer, Failure>> {
+        let settled: Vec<Cow<Case>> = cases.iter().map(|case| variants::settled(case, &self.info.support)).collect();
+        let cases: &[&Case] = &settled.iter().map(AsRef::as_ref).collect::<Vec<_>>();
         let outcomes = match catch_panic(|| Ok(self.backend.run_batch(cases))) {
             Ok(outcomes) if outcomes.len() == cases.len() => outcomes,
             // One at a time, to learn which case it was.
@@ -255,6 +259,31 @@ impl Instance {
     /// Why a file's cases lie outside what the implementation declares, if they do.
     pub fn lacks(&self, file: &CaseFile) -> Option<String> {
         file.before.iter().chain([&file.case]).find_map(|case| self.info.support.check(case).err())
+    }
+
+    /// Checks a file in each variant that it leaves open. Gives it in the first that fails, or else in the default.
+    pub fn check_variants(&mut self, stored: &CaseFile) -> (CaseFile, Verdict, Result<Answer, Failure>) {
+        /// A larger case is checked in its default variant alone.
+        const MOST_ELEMENTS: usize = 1 << 16;
+        let mut file = stored.clone();
+        for case in file.before.iter_mut().chain([&mut file.case]) {
+            *case = variants::settled(case, &self.info.support).into_owned();
+        }
+        let (mut verdict, mut outcome) = self.check_file(&file, &|| false);
+        let is_plain = file.before.is_empty() && file.case.input_elements() <= MOST_ELEMENTS;
+        let goes_on = is_plain && !matches!(verdict, Verdict::Fail(_)) && self.lacks(&file).is_none();
+        let others = if goes_on { variants::alternatives(&stored.case, &self.info.support) } else { Vec::new() };
+        for case in others {
+            match self.check_and_keep(&case) {
+                (failed @ Verdict::Fail(_), wrong) => {
+                    file.case = case;
+                    return (file, failed, wrong);
+                }
+                passed @ (Verdict::Pass(_), _) if !matches!(verdict, Verdict::Pass(_)) => (verdict, outcome) = passed,
+                _ => {}
+            }
+        }
+        (file, verdict, outcome)
     }
 
     /// Checks a case as its file asks: after its earlier cases, and again until it fails or `has_had_enough`.

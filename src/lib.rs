@@ -7,6 +7,8 @@
 pub use opdiff_oracle::*;
 
 // Making cases.
+mod variants;
+
 pub(crate) mod coverage;
 pub mod generate;
 #[cfg(feature = "proptest")]

@@ -60,7 +60,10 @@ pub(crate) fn write(instance: &mut Instance, file: &CaseFile, fault: Option<&Fau
         file.case.nodes.truncate(node + 1);
         file.case.upstream = None;
     }
-    file.before.iter_mut().chain([&mut file.case]).for_each(rename);
+    for case in file.before.iter_mut().chain([&mut file.case]) {
+        *case = crate::variants::settled(case, &instance.info.support).into_owned();
+        rename(case);
+    }
     let elements = |case: &Case| match case.specs() {
         Ok(specs) => specs.iter().map(crate::Spec::elements).sum(),
         Err(_) => case.inputs.iter().map(|input| input.tensor.len()).sum::<usize>(),

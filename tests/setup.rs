@@ -93,6 +93,17 @@ fn a_second_setup_touches_no_source() {
 }
 
 #[test]
+fn features_and_devices_reach_cargo() {
+    let machine = Machine::new();
+    machine.expect("setup rten --features mmap,rten-tensor/serde", 0, "is ready");
+    assert!(machine.read("calls").contains("--features rten/mmap --features rten-tensor/serde"));
+    machine.expect("setup candle --device cuda", 0, "is ready");
+    assert!(machine.read("calls").contains("--features cuda"));
+    assert_eq!(machine.record("candle")["args"], serde_json::json!(["--device", "cuda"]));
+    machine.expect("setup burn --device abacus", 3, "has no device \"abacus\"");
+}
+
+#[test]
 fn a_setup_does_not_wait_for_the_build_of_another_framework() {
     let machine = Machine::new();
     machine.expect("setup rten", 0, "is ready");
@@ -175,7 +186,9 @@ fn wrong_arguments_are_named_before_any_work() {
         ("setup candel", "candle"),
         ("setup candle --python python3", "--python is for"),
         ("setup burn --fusion off", "--fusion is for burn-wgpu"),
-        ("setup tract --device cuda", "--device is for torch"),
+        ("setup tract --device cuda", "--device is for burn, candle"),
+        ("setup torch --features mkl", "--features is for frameworks in Rust"),
+        ("setup rten --features=--offline", "expected a feature"),
         ("setup tract --version ../1", "a release such as"),
         ("setup tract --version 1 --path .", "cannot be used with"),
         ("setup tract --path nowhere", "--path nowhere"),

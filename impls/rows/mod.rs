@@ -4,10 +4,12 @@
 //! are source code it gives its own text.
 
 pub mod attrs;
+mod refusals;
 mod spelling;
 mod statements;
 
 use opdiff_oracle::{Failure, Op, Support};
+pub use refusals::is_refusal;
 use serde_json::Value as Json;
 pub use spelling::{Literal, spelled};
 pub use statements::{bindings, gradients};

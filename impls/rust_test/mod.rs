@@ -26,7 +26,7 @@ pub struct Dialect {
 }
 
 /// The statements that run one case.
-#[derive(Default, PartialEq)]
+#[derive(Default)]
 pub struct Script {
     /// They end with each output in a variable that is named after its node.
     pub forward: Vec<String>,
@@ -34,41 +34,35 @@ pub struct Script {
     pub backward: Vec<String>,
 }
 
-/// The test file. Each of `ways` is a test of its own, with that word in its name, and `earlier` run before each.
-pub fn file(dialect: &Dialect, plan: &TestPlan, earlier: &[Script], ways: &[(String, Script)]) -> TestFile {
+/// The test file. `earlier` run before the case.
+pub fn file(dialect: &Dialect, plan: &TestPlan, earlier: &[Script], script: &Script) -> TestFile {
     let case = &plan.case.case;
     let mut items = Vec::new();
-    let mut prelude = Vec::new();
+    let mut body = Vec::new();
     for (at, (script, case)) in earlier.iter().zip(&plan.case.before).enumerate() {
         let name = format!("earlier_{}", at + 1);
         items.push(dialect.function(&name, &unchecked(script, case)));
-        prelude.push(format!("let _ = std::panic::catch_unwind({name});"));
+        body.push(format!("let _ = std::panic::catch_unwind({name});"));
     }
-    for (way, script) in ways {
-        let op = case.nodes.last().map_or("case", |node| node.op.name());
-        let claim = if plan.wants_rejection() { "is_rejected" } else { "is_right" };
-        let name = [op, way, claim].into_iter().filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
-        let mut body = prelude.clone();
-        if plan.wants_rejection() {
-            items.push(dialect.function(&format!("run_{name}"), &unchecked(script, case)));
-            let rest = if dialect.result.is_some() { "Ok(Ok(()))" } else { "Ok(())" };
-            body.push(format!("let outcome = std::panic::catch_unwind(run_{name});"));
-            body.push(format!(
-                "assert!(!matches!(outcome, {rest}), \"the operands are invalid, but there is a result\");"
-            ));
-        } else {
-            body.extend(assertions::checked(dialect, plan, script));
-        }
-        if plan.case.repeat > 1 {
-            let head =
-                ["// The fault does not show in every run.".into(), format!("for _ in 0..{} {{", plan.case.repeat)];
-            body = [&head[..], &indented(&body), &["}".into()]].concat();
-        }
-        if plan.class == Some(Class::Timeout) {
-            body.insert(0, "let _watchdog = watchdog();".into());
-        }
-        items.push(format!("#[test]\n{}", dialect.function(&name, &body)));
+    let op = case.nodes.last().map_or("case", |node| node.op.name());
+    let claim = if plan.wants_rejection() { "is_rejected" } else { "is_right" };
+    let name = format!("{op}_{claim}");
+    if plan.wants_rejection() {
+        items.push(dialect.function(&format!("run_{name}"), &unchecked(script, case)));
+        let rest = if dialect.result.is_some() { "Ok(Ok(()))" } else { "Ok(())" };
+        body.push(format!("let outcome = std::panic::catch_unwind(run_{name});"));
+        body.push(format!("assert!(!matches!(outcome, {rest}), \"the operands are invalid, but there is a result\");"));
+    } else {
+        body.extend(assertions::checked(dialect, plan, script));
     }
+    if plan.case.repeat > 1 {
+        let head = ["// The fault does not show in every run.".into(), format!("for _ in 0..{} {{", plan.case.repeat)];
+        body = [&head[..], &indented(&body), &["}".into()]].concat();
+    }
+    if plan.class == Some(Class::Timeout) {
+        body.insert(0, "let _watchdog = watchdog();".into());
+    }
+    items.push(format!("#[test]\n{}", dialect.function(&name, &body)));
     items.push(dialect.values.into());
     items.extend((!plan.wants_rejection()).then(|| assertions::assert_close(plan)));
     items.extend((plan.class == Some(Class::Timeout)).then(|| WATCHDOG.into()));

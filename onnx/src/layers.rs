@@ -41,7 +41,7 @@ pub struct Layers {
     /// The single nodes, and then the runs.
     pub layers: Vec<Layer>,
     graph: Graph,
-    opset: Option<u8>,
+    opset: u64,
 }
 
 /// The values that these calls take from outside, in the order of their first use.
@@ -133,7 +133,12 @@ impl Layers {
             layers[at].nodes.extend(nodes);
         }
         let node = |visit: Visit| ModelNode { name: visit.name, op: visit.op, problem: visit.problem };
-        Self { nodes: visits.into_iter().map(node).collect(), layers, graph, opset: opset.try_into().ok() }
+        Self {
+            nodes: visits.into_iter().map(node).collect(),
+            layers,
+            graph,
+            opset: opset.max(crate::opsets::OLDEST) as u64,
+        }
     }
 
     /// The layer at this position as a case. It has the model's constants, and zeros for all other inputs.
@@ -166,7 +171,9 @@ impl Layers {
             }
         }
         let mut case = Case::new(inputs, nodes, None);
-        case.opset = self.opset;
+        case.variant.set("opset", self.opset.into());
+        // The model says itself what is constant.
+        case.variant.set("weights", "input".parse()?);
         Ok(case)
     }
 }

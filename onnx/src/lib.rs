@@ -11,6 +11,7 @@
 //! ```
 
 // Each uses only those before it.
+mod opsets;
 mod proto;
 mod tensor;
 
@@ -31,7 +32,7 @@ mod model;
 
 mod data;
 
-mod opsets;
+mod variants;
 
 mod support;
 

@@ -12,11 +12,9 @@ use prost::bytes::Bytes;
 use crate::export::{Imported, export};
 use crate::graph::Graph;
 use crate::layers::{Layers, zeros};
+use crate::opsets::NEWEST;
 use crate::walk::Walk;
 use crate::{proto, tensor};
-
-/// The newest version of ONNX's ops whose meanings were checked.
-const NEWEST_OPSET: i64 = 29;
 
 /// The length of an axis, as a model declares it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -177,10 +175,8 @@ impl Model {
         }
         let outputs = walk.model(&self.graph, self.opset, inputs)?;
         let mut imported = export(walk.graph, &self.outputs().zip(outputs).collect::<Vec<_>>())?;
-        if self.opset > NEWEST_OPSET {
-            imported
-                .warnings
-                .push(format!("its ops of opset {} are read as those of opset {NEWEST_OPSET}", self.opset));
+        if self.opset > NEWEST {
+            imported.warnings.push(format!("its ops of opset {} are read as those of opset {NEWEST}", self.opset));
         }
         Ok(imported)
     }

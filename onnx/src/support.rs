@@ -3,7 +3,7 @@
 use opdiff_oracle::{DType, Family, Feature, Op, OpSupport, Support, json};
 use serde_json::Value as Json;
 
-use crate::opsets;
+use crate::{opsets, variants};
 
 /// Where an ONNX op allows less than opdiff's.
 fn limits(op: &Op, newest: i64) -> Json {
@@ -64,7 +64,8 @@ fn restrict(own: &mut OpSupport, standard: OpSupport) {
     }
 }
 
-/// Gives `support` every op that ONNX has up to the opset `newest`, within the limits of the standard and its own.
+/// Gives `support` every op that ONNX has up to the opset `newest`, within the limits of the standard and its own,
+/// and the variants that a model can have.
 ///
 /// `dtypes` gives those that a runtime has for the ONNX op of a name, where that is known. With none, the op is left out.
 pub fn complete(support: &mut Support, newest: i64, dtypes: impl Fn(&str) -> Option<Vec<DType>>) {
@@ -83,4 +84,5 @@ pub fn complete(support: &mut Support, newest: i64, dtypes: impl Fn(&str) -> Opt
         }
     }
     support.also.extend([Feature::InnerOutput, Feature::IntegerMath, Feature::Blocked]);
+    variants::declare(support, newest);
 }

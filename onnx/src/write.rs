@@ -9,6 +9,7 @@ use prost::Message;
 use serde_json::Value as Json;
 
 use crate::proto::{self, Attribute};
+use crate::variants::{self, Shapes};
 use crate::{opsets, record, tensor};
 
 /// A serialized model, with the tensors to feed it.
@@ -21,8 +22,10 @@ pub struct Written<'a> {
     pub feeds: Vec<Feed<'a>>,
     /// The type that the graph declares for each output.
     pub dtypes: Vec<DType>,
-    /// Whether its inputs have fixed shapes.
+    /// Whether it has shapes or constants. If not, many cases have the same `bytes`.
     pub is_fixed: bool,
+    /// If the case is to be the second call of the loaded model: a tensor for each feed, for the first.
+    pub earlier: Option<Vec<Tensor>>,
 }
 
 /// One input of a [`Written`] model.
@@ -38,22 +41,13 @@ pub struct Feed<'a> {
 }
 
 impl<'a> Written<'a> {
-    /// The model as an exporter would write it: with fixed shapes, and with weights and attributes as constants.
+    /// The model in the case's variant. With none, it is as an exporter would write it: with fixed shapes, and with
+    /// weights and attributes as constants.
     ///
     /// # Errors
     /// [`Failure::Unsupported`] if ONNX cannot state the case.
-    pub fn fixed(case: &'a Case) -> Result<Self, Failure> {
-        Writer::new(case, true)?.finish()
-    }
-
-    /// For a case of one op, a model that takes every tensor as an input of any shape, so that many cases share it.
-    /// For any other, the same as [`Written::fixed`].
-    ///
-    /// # Errors
-    /// As for [`Written::fixed`].
-    pub fn shared(case: &'a Case) -> Result<Self, Failure> {
-        let is_fixed = calls(&case.nodes).count() > 1 || case.inputs.iter().any(|input| input.constant);
-        Writer::new(case, is_fixed)?.finish()
+    pub fn new(case: &'a Case) -> Result<Self, Failure> {
+        Writer::new(case)?.finish()
     }
 }
 
@@ -66,7 +60,9 @@ struct Writer<'a> {
     case: &'a Case,
     /// Of the values before the first invalid node.
     specs: Vec<Spec>,
-    is_fixed: bool,
+    shapes: Shapes,
+    /// The lengths that have a name in place of a number.
+    symbols: Vec<usize>,
     opset: i64,
     graph: proto::Graph,
     feeds: Vec<Feed<'a>>,
@@ -77,26 +73,42 @@ fn kind(op: &Op) -> Result<&'static str, Failure> {
 }
 
 impl<'a> Writer<'a> {
-    fn new(case: &'a Case, is_fixed: bool) -> Result<Self, Failure> {
-        let (specs, mut opset) = (case.specs_so_far().0, case.opset.map_or(opsets::USUAL, i64::from));
-        for node in &case.nodes {
-            let is_float = node.args.first().and_then(|&arg| specs.get(arg)).is_some_and(|spec| spec.dtype.is_float());
-            let floors = is_float && matches!(&node.op, Op::Remainder(attrs) if !attrs.fmod);
-            opset = opset.max(opsets::first(&node.op, kind(&node.op)?)).max(if floors { 28 } else { 0 });
+    fn new(case: &'a Case) -> Result<Self, Failure> {
+        let asked = case.variant.number("opset").map_or(opsets::USUAL, |opset| opset.min(1000) as i64);
+        let (specs, mut opset) = (case.specs_so_far().0, asked);
+        for (position, node) in case.nodes.iter().enumerate() {
+            let (kind, result) = (kind(&node.op)?, specs.get(case.inputs.len() + position));
+            let operands = || node.args.iter().map(|&arg| &specs[arg]).collect::<Vec<_>>();
+            let first =
+                result.map_or(opsets::USUAL, |result| opsets::first_for_call(&node.op, kind, &operands(), result));
+            opset = opset.max(opsets::first(&node.op, kind)).max(first);
         }
         let graph = proto::Graph { name: "case".into(), ..Default::default() };
-        Ok(Self { case, specs, is_fixed, opset, graph, feeds: Vec::new() })
+        Ok(Self { case, specs, shapes: Shapes::of(case), symbols: Vec::new(), opset, graph, feeds: Vec::new() })
     }
 
     fn finish(mut self) -> Result<Written<'a>, Failure> {
         let case = self.case;
-        for (position, (input, is_weight)) in case.inputs.iter().zip(weights(case)).enumerate() {
-            self.add_tensor(input.name.to_string(), Cow::Borrowed(&input.tensor), Some(position), is_weight);
+        let stored = stored_inputs(case, self.shapes != Shapes::Any && !case.variant.is("weights", "input"));
+        let (is_second, mut grown) = (case.variant.is("call", "second"), None);
+        if self.shapes == Shapes::Symbolic || (self.shapes == Shapes::Any && is_second) {
+            let fed: Vec<usize> = (0..case.inputs.len()).filter(|&input| !stored[input]).collect();
+            let (free, larger) = variants::free_lengths(case, &fed);
+            (self.symbols, grown) = (free, Some(larger));
+        }
+        for (position, (input, is_stored)) in case.inputs.iter().zip(stored).enumerate() {
+            self.add_tensor(input.name.to_string(), Cow::Borrowed(&input.tensor), Some(position), is_stored);
         }
         calls(&case.nodes).try_for_each(|call| self.add_call(&case.nodes[call]))?;
         let dtypes: Vec<DType> = case.outputs().map(|(position, _)| self.dtype(case.inputs.len() + position)).collect();
         let output = |((position, _), &dtype): ((usize, _), _)| value_info(&case.nodes[position].name, dtype, None);
         self.graph.output = case.outputs().zip(&dtypes).map(output).collect();
+        let is_fixed = self.shapes != Shapes::Any || !self.graph.initializer.is_empty();
+        let other = |feed: &Feed| match feed.input {
+            Some(input) => variants::other_data(&grown.as_ref().unwrap_or(case).inputs[input].tensor),
+            None => feed.tensor.clone().into_owned(),
+        };
+        let earlier = is_second.then(|| self.feeds.iter().map(other).collect());
         let model = proto::Model {
             ir_version: opsets::ir_version(self.opset),
             producer_name: "opdiff".into(),
@@ -104,7 +116,7 @@ impl<'a> Writer<'a> {
             opset_import: vec![proto::Opset { domain: String::new(), version: self.opset }],
             functions: Vec::new(),
         };
-        Ok(Written { bytes: model.encode_to_vec(), feeds: self.feeds, dtypes, is_fixed: self.is_fixed })
+        Ok(Written { bytes: model.encode_to_vec(), feeds: self.feeds, dtypes, is_fixed, earlier })
     }
 
     /// An invalid node is taken to give the dtype of its data.
@@ -116,18 +128,23 @@ impl<'a> Writer<'a> {
         self.specs.get(value).map_or_else(|| data().map_or(DType::F32, |&arg| self.dtype(arg)), |spec| spec.dtype)
     }
 
-    fn add_tensor(&mut self, name: String, tensor: Cow<'a, Tensor>, input: Option<usize>, is_weight: bool) {
-        if is_weight && self.is_fixed {
+    fn add_tensor(&mut self, name: String, tensor: Cow<'a, Tensor>, input: Option<usize>, is_stored: bool) {
+        if is_stored {
             return self.graph.initializer.push(tensor::encode(&name, &tensor));
         }
-        self.graph.input.push(value_info(&name, tensor.dtype(), self.is_fixed.then(|| tensor.shape())));
+        let dimension = |len: &usize| match self.symbols.iter().position(|free| free == len) {
+            Some(symbol) => proto::Dimension { dim_value: None, dim_param: format!("n{symbol}") },
+            None => proto::Dimension { dim_value: Some(*len as i64), dim_param: String::new() },
+        };
+        let shape = (self.shapes != Shapes::Any).then(|| tensor.shape().iter().map(dimension).collect());
+        self.graph.input.push(value_info(&name, tensor.dtype(), shape));
         self.feeds.push(Feed { name, tensor, input });
     }
 
     /// The name of a new tensor that holds an attribute of the node `owner`.
     fn add_parameter(&mut self, owner: &str, role: &str, tensor: Tensor) -> String {
         let name = format!("{owner}/{role}");
-        self.add_tensor(name.clone(), Cow::Owned(tensor), None, true);
+        self.add_tensor(name.clone(), Cow::Owned(tensor), None, self.shapes != Shapes::Any);
         name
     }
 
@@ -274,16 +291,15 @@ fn onnx_node(kind: &str, input: Vec<String>, output: Vec<String>, attribute: Vec
 }
 
 /// Without a shape, the runtime works it out.
-fn value_info(name: &str, dtype: DType, shape: Option<&[usize]>) -> proto::ValueInfo {
-    let dim = |&len: &usize| proto::Dimension { dim_value: Some(len as i64), dim_param: String::new() };
-    let shape = shape.map(|shape| proto::Shape { dim: shape.iter().map(dim).collect() });
+fn value_info(name: &str, dtype: DType, shape: Option<Vec<proto::Dimension>>) -> proto::ValueInfo {
+    let shape = shape.map(|dim| proto::Shape { dim });
     let tensor_type = Some(proto::TensorType { elem_type: tensor::number(dtype), shape });
     proto::ValueInfo { name: name.to_owned(), kind: Some(proto::Type { tensor_type }) }
 }
 
-/// For each input, whether an exporter would store it in the model: what the case says is constant, kernels, biases
+/// For each input, whether the model holds it: what the case says is constant and, `with_weights`, kernels, biases
 /// and quantization parameters. Runtimes prepare those ahead of the run, and some take them in no other way.
-fn weights(case: &Case) -> Vec<bool> {
+fn stored_inputs(case: &Case, with_weights: bool) -> Vec<bool> {
     let mut stored: Vec<bool> = case.inputs.iter().map(|input| input.constant).collect();
     stored.resize(case.inputs.len() + case.nodes.len(), false);
     for (position, node) in case.nodes.iter().enumerate().rev() {
@@ -292,8 +308,7 @@ fn weights(case: &Case) -> Vec<bool> {
             Op::Conv(_) | Op::ConvTranspose(_) | Op::Dequantize(_) | Op::Quantize(_) | Op::OneHot(_) => 1,
             _ => continue,
         };
-        // A case from a model, which has an opset, says itself what is constant.
-        for &arg in node.args.iter().skip(skipped).filter(|_| case.opset.is_none()) {
+        for &arg in node.args.iter().skip(skipped).filter(|_| with_weights) {
             if let Some(flag) = stored.get_mut(arg) {
                 *flag = true;
             }

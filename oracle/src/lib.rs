@@ -26,7 +26,7 @@ mod protocol;
 
 pub use backend::{Backend, Info};
 pub use bound::{Arithmetic, Factors, Tie, Width, Winograd};
-pub use case::{Answer, Case, Failure, Input, Kernels, OpSupport, Support, catch_panic, run_graph};
+pub use case::{Answer, Case, Choice, Failure, Input, Kernels, OpSupport, Support, Variant, catch_panic, run_graph};
 pub use feature::{Aspect, Facts, Feature};
 pub use formats::{BadFile, CaseFile, Expect, VERSION, standalone};
 pub use ops::{Family, Node, Op};

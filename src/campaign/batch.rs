@@ -101,6 +101,15 @@ impl<'a> Job<'a> {
         Self { plan, instances, has_oracle, batch: 1 }
     }
 
+    /// The steps that share a graph. They go to one job, so that it is compiled once.
+    pub fn data_sets(&self) -> u64 {
+        self.instances
+            .iter()
+            .filter_map(|instance| instance.info.support.data_sets)
+            .max()
+            .map_or(1, |sets| sets.max(1).into())
+    }
+
     pub fn run(&mut self, steps: Range<u64>, stopped: &dyn Fn() -> bool) -> Done {
         let blank = || Checked { by_oracle: self.has_oracle.then_some(0), ..Checked::default() };
         let mut done = Done {
@@ -125,6 +134,13 @@ impl<'a> Job<'a> {
         for (stream, coverage) in self.plan.streams.iter().zip(&coverage) {
             stream.members.iter().for_each(|&member| done.counts[member].coverage.merge(coverage));
         }
+        // The data sets of one graph mostly fail together, and would crowd the queue.
+        let graph = |failed: &Failed| {
+            let sets = self.instances[failed.implementation].info.support.data_sets.filter(|&sets| sets > 1)?;
+            Some((failed.implementation, self.plan.number(failed.step) / u64::from(sets), failed.fault.class))
+        };
+        let mut seen = std::collections::HashSet::new();
+        done.failures.retain(|failed| graph(failed).is_none_or(|graph| seen.insert(graph)));
         done.failures.sort_by_key(|failed| (failed.step, failed.implementation));
         done
     }

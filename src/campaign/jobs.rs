@@ -116,7 +116,7 @@ impl Run<'_> {
         deliver: &mut dyn FnMut(Done) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let (mut job, mut count) = (Job::new(self.plan, instances, self.campaign.oracle.is_some()), 4);
-        while let Some(steps) = self.take(job.batch.max(count), jobs) {
+        while let Some(steps) = self.take(job.batch.max(count).next_multiple_of(job.data_sets()), jobs) {
             let start = Instant::now();
             let done = job.run(steps, &|| self.is_over());
             count = if start.elapsed() < TURN { (2 * count).min(LONGEST_TURN) } else { (count / 2).max(4) };

@@ -93,6 +93,7 @@ impl Campaign {
             let mut gap = case.as_ref().err().cloned();
             for (position, instance) in instances.iter_mut().enumerate() {
                 let Ok(case) = &case else { break };
+                let case = &*crate::variants::settled(case, &instance.info.support);
                 let (verdict, counts) = (instance.check(case), &mut ledger.report.impls[position]);
                 match instance.info.support.check(case) {
                     Ok(()) => counts.count(case, &verdict, false),

@@ -62,7 +62,7 @@ fn check_all(
             break;
         }
         for (position, instance) in instances.iter_mut().enumerate() {
-            let (verdict, outcome) = instance.check_file(file, &|| false);
+            let (varied, verdict, outcome) = instance.check_variants(file);
             let rejection = outcome.err().map(|failure| failure.to_string());
             let counts = &mut ledger.report.impls[position];
             // A corpus may hold much that one implementation never claimed to take.
@@ -76,12 +76,8 @@ fn check_all(
                     counts.coverage.record(&file.case);
                     let history =
                         || files[..number].iter().map(|earlier| &earlier.case).chain(&file.before).cloned().collect();
-                    let finding = ledger.file(
-                        position,
-                        Pending::new(number as u64, file.clone(), fault.clone()),
-                        &history,
-                        &[],
-                    )?;
+                    let finding =
+                        ledger.file(position, Pending::new(number as u64, varied, fault.clone()), &history, &[])?;
                     (
                         if finding.known.is_some() { Outcome::Known } else { Outcome::Failed },
                         fault.to_string(),

@@ -3,6 +3,7 @@
 mod accept;
 mod check;
 mod compare;
+mod conformance;
 mod corpus;
 mod formula;
 mod inspect;
@@ -67,6 +68,8 @@ enum Command {
     Diff(compare::Compare),
     /// Join the shards of a run
     Merge(merge::Merge),
+    /// Make a page of stored runs: implementations against ops
+    Conformance(conformance::Conformance),
     /// Tell what a worker gets wrong in the protocol
     CheckWorker(workers::CheckWorker),
     /// Answer cases as a worker, with a built-in implementation
@@ -123,6 +126,7 @@ fn execute(command: Command) -> Result<Status, Error> {
         Command::Corpus(command) => command.execute(),
         Command::Diff(args) => args.execute(),
         Command::Merge(args) => args.execute(),
+        Command::Conformance(args) => args.execute(),
         Command::CheckWorker(args) => args.execute(),
         Command::Serve(args) => args.execute(),
         Command::CheckFormula => formula::execute(),

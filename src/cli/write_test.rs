@@ -35,8 +35,8 @@ impl WriteTest {
         }
         let (out, mut taken, mut status) = (Folder(self.out), BTreeSet::new(), Status::Clean);
         for stored in find_all(&self.paths)? {
-            let file = stored.read()?;
-            let files = match instance.check(&file.case) {
+            let (file, verdict, _) = instance.check_variants(&stored.read()?);
+            let files = match verdict {
                 Verdict::Unsupported(why) => Err(Failure::Unsupported(why)),
                 verdict => native::write(&mut instance, &file, verdict.fault().as_ref()),
             };

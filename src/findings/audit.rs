@@ -34,7 +34,7 @@ pub(super) struct Audits {
 }
 
 fn unusual(case: &Case) -> Vec<Feature> {
-    let nodes = profile(case);
+    let nodes = profile(case).nodes;
     UNUSUAL.into_iter().filter(|&feature| nodes.iter().any(|(_, facts)| facts.has(feature))).collect()
 }
 

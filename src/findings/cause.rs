@@ -3,9 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::settings::Setting;
 use crate::internal::{find, printable};
 use crate::message::{gist, headline, panic_location};
-use crate::{Aspect, Case, Class, Facts, Fault, Feature, Op, Tie};
+use crate::{Aspect, Case, Class, Facts, Fault, Feature, Op, Tie, Variant};
 
 /// The part of a fault that stays the same while its case shrinks.
 #[derive(Clone, Debug)]
@@ -174,7 +175,8 @@ impl FromStr for Condition {
     }
 }
 
-/// Its text is a finding's signature: `OP CLASS [(TIE)] [after another case] [when CONDITION, …][: MESSAGE]`.
+/// Its text is a finding's signature:
+/// `OP CLASS [(TIE)] [after another case] [when CONDITION, …] [with SETTING, …][: MESSAGE]`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Cause {
     pub op: &'static str,
@@ -182,28 +184,40 @@ pub(crate) struct Cause {
     /// Whether it shows only after an earlier case in the same process.
     pub stateful: bool,
     pub conditions: Vec<Condition>,
+    pub settings: Vec<Setting>,
 }
 
 const AFTER: &str = " after another case";
 
-/// The op and the facts of each node.
-pub(crate) type Profile = Vec<(&'static str, Facts)>;
+/// What a cause can ask of a case.
+#[derive(Clone, Debug)]
+pub(crate) struct Profile {
+    /// The op and the facts of each node.
+    pub nodes: Vec<(&'static str, Facts)>,
+    pub variant: Variant,
+}
 
 pub(crate) fn profile(case: &Case) -> Profile {
     let (specs, _) = case.specs_so_far();
-    case.nodes
-        .iter()
-        .enumerate()
-        .map(|(position, node)| (node.op.name(), Facts::of(case, &specs, position).with_data(case)))
-        .collect()
+    let node = |position: usize| (case.nodes[position].op.name(), Facts::of(case, &specs, position).with_data(case));
+    Profile { nodes: (0..case.nodes.len()).map(node).collect(), variant: case.variant.clone() }
 }
 
 impl Cause {
-    /// Whether some node meets all the conditions.
+    /// A cause with no conditions.
+    pub fn new(op: &'static str, symptom: Symptom) -> Self {
+        Self { op, symptom, stateful: false, conditions: Vec::new(), settings: Vec::new() }
+    }
+
+    /// Whether the case has the settings, and some node of the op meets all the conditions.
     pub fn covers(&self, profile: &Profile) -> bool {
-        profile
-            .iter()
-            .any(|(op, facts)| *op == self.op && self.conditions.iter().all(|condition| condition.holds(facts)))
+        self.holds_at(profile, |op| op == self.op)
+    }
+
+    pub(super) fn holds_at(&self, profile: &Profile, is_op: impl Fn(&str) -> bool) -> bool {
+        let is_met = |facts: &Facts| self.conditions.iter().all(|condition| condition.holds(facts));
+        self.settings.iter().all(|setting| setting.holds(&profile.variant))
+            && profile.nodes.iter().any(|(op, facts)| is_op(op) && is_met(facts))
     }
 
     /// The signature without the numbers and names in its message, which differ from case to case.
@@ -220,7 +234,8 @@ impl Cause {
     /// The conditions as a sentence, such as "only when antialias is on and the output width is 1".
     pub fn sentence(&self) -> String {
         let after = self.stateful.then(|| "another case ran before it in the same process".to_owned());
-        match &after.into_iter().chain(self.conditions.iter().map(Condition::clause)).collect::<Vec<_>>()[..] {
+        let clauses = self.conditions.iter().map(Condition::clause).chain(self.settings.iter().map(Setting::clause));
+        match &after.into_iter().chain(clauses).collect::<Vec<_>>()[..] {
             [] => String::new(),
             [only] => format!("only when {only}"),
             [front @ .., last] => format!("only when {} and {last}", front.join(", ")),
@@ -237,6 +252,9 @@ impl fmt::Display for Cause {
         for (at, condition) in self.conditions.iter().enumerate() {
             write!(f, "{}{condition}", if at == 0 { " when " } else { ", " })?;
         }
+        for (at, setting) in self.settings.iter().enumerate() {
+            write!(f, "{}{setting}", if at == 0 { " with " } else { ", " })?;
+        }
         if message.is_empty() { Ok(()) } else { write!(f, ": {message}") }
     }
 }
@@ -247,7 +265,8 @@ impl FromStr for Cause {
     fn from_str(text: &str) -> Result<Self, String> {
         let (front, message) = text.split_once(':').unwrap_or((text, ""));
         let front = front.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
-        let (head, conditions) = front.split_once(" when ").unwrap_or((&front, ""));
+        let (front, settings) = front.split_once(" with ").unwrap_or((&front, ""));
+        let (head, conditions) = front.split_once(" when ").unwrap_or((front, ""));
         let words: Vec<&str> = head.trim_end_matches(AFTER).split(' ').collect();
         let ([op, class] | [op, class, _]) = words[..] else {
             return Err(format!("\"{}\" is no signature: it starts with an op and a class", printable(text)));
@@ -257,14 +276,14 @@ impl FromStr for Cause {
             op: Op::named(op)?.name(),
             symptom: Symptom::new(class.parse()?, tie, message),
             stateful: head.ends_with(AFTER),
-            conditions: conditions
-                .split(',')
-                .map(str::trim)
-                .filter(|text| !text.is_empty())
-                .map(str::parse)
-                .collect::<Result<_, _>>()?,
+            conditions: listed(conditions)?,
+            settings: listed(settings)?,
         })
     }
+}
+
+fn listed<T: FromStr<Err = String>>(text: &str) -> Result<Vec<T>, String> {
+    text.split(',').map(str::trim).filter(|text| !text.is_empty()).map(str::parse).collect()
 }
 
 impl serde::Serialize for Cause {
@@ -288,6 +307,7 @@ mod tests {
         for text in [
             "resize value when mode=linear|cubic, antialias, no scales, rank>=3",
             "resize tie (length)",
+            "max_pool value when computed with opset=11..18, optimization=all|basic",
             "gather error after another case when index_rank=2|3: index out of bounds",
         ] {
             assert_eq!(text.parse::<Cause>().unwrap().to_string(), text);

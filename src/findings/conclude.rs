@@ -46,6 +46,7 @@ impl Inquiry<'_, '_> {
         if resumed.is_none() {
             failing = self.examiner.first_wrong_node(&failing.0).unwrap_or(failing);
             if self.owner(&failing).is_none() {
+                failing = self.examiner.in_first_variant(failing);
                 failing = self.examiner.direct_symptom(&failing.0, &failing.1).unwrap_or(failing);
             }
             if let Some(same) = self.owner(&failing) {
@@ -89,7 +90,9 @@ impl Inquiry<'_, '_> {
             verdict.fault().filter(|_| misreadings.is_empty() || answer.as_ref().is_some_and(is_misread))
         };
         let triage = self.triage;
-        self.examiner.minimize(failing, fails, |case, fault| triage.owner(&Sighting::of(case, fault)).is_some())
+        let shrunk =
+            self.examiner.minimize(failing, fails, |case, fault| triage.owner(&Sighting::of(case, fault)).is_some());
+        if fresh || self.owner(&shrunk).is_some() { shrunk } else { self.examiner.in_first_variant(shrunk) }
     }
 
     /// Shrinks and describes a failure. Unless each candidate gets a `fresh` instance, earlier ones may leave

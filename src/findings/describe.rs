@@ -4,9 +4,10 @@ use super::cause::{Cause, Condition, Profile, Symptom, profile};
 use super::examiner::Examiner;
 use super::learn::{self, Sample};
 use super::neighbours::Neighbours;
+use super::settings::Setting;
 use super::survey::Survey;
 use crate::shrink::{edit, fingerprint};
-use crate::{Aspect, Case, Class, Family, Fault, Feature, Op, Verdict};
+use crate::{Aspect, Case, Class, Family, Fault, Feature, Op, Verdict, variants};
 
 const SAMPLES: usize = 360;
 /// The ordinary cases that test each condition, and those among which they are looked for.
@@ -32,25 +33,26 @@ impl Cause {
     /// The op and the symptom of a failure, with no conditions.
     pub(super) fn bare(case: &Case, fault: &Fault) -> Self {
         let op = case.nodes.get(subject(case)).map_or("", |node| node.op.name());
-        Self { op, symptom: Symptom::of(fault), stateful: false, conditions: Vec::new() }
+        Self::new(op, Symptom::of(fault))
     }
 
     /// The cause as far as the graph of a minimal case shows it: no node of it can go.
     fn by_graph(case: &Case, fault: &Fault) -> Self {
         use Feature::{Computed, Consumed, Expanded, FanOut, Flipped, Permuted, Reshaped, Sliced};
-        let (_, facts) = profile(case).swap_remove(subject(case));
+        let (_, facts) = profile(case).nodes.swap_remove(subject(case));
         let flags: &[Feature] = if facts.has(FanOut) {
             &[FanOut]
         } else {
             &[Permuted, Sliced, Flipped, Expanded, Reshaped, Computed, Consumed]
         };
-        let needed = flags.iter().filter(|&&flag| facts.has(flag) && fault.class != Class::Tie);
+        let needed =
+            flags.iter().chain(&[Feature::Constant]).filter(|&&flag| facts.has(flag) && fault.class != Class::Tie);
         Self { conditions: needed.map(|&flag| Condition::is(flag, 1)).collect(), ..Self::bare(case, fault) }
     }
 
     /// The same, with the attributes that the shrinker could not reset. It takes no run.
     pub(super) fn by_case(case: &Case, fault: &Fault) -> Self {
-        let (mut cause, (_, facts)) = (Self::by_graph(case, fault), profile(case).swap_remove(subject(case)));
+        let (mut cause, (_, facts)) = (Self::by_graph(case, fault), profile(case).nodes.swap_remove(subject(case)));
         let is_stuck = |&(feature, value): &(Feature, usize)| {
             feature.aspect() == Aspect::Attribute
                 && value > 0
@@ -65,6 +67,28 @@ impl Cause {
 impl Examiner<'_> {
     /// The cause of the fault in a minimal case. Failures that `others` explain say nothing of it.
     pub fn describe(&mut self, case: &Case, fault: &Fault, others: &[&Cause]) -> Cause {
+        let cause = self.conditions(case, fault, others);
+        Cause { settings: if fault.class == Class::Timeout { Vec::new() } else { self.settings(case) }, ..cause }
+    }
+
+    /// The settings that have a choice with which the case passes.
+    fn settings(&mut self, case: &Case) -> Vec<Setting> {
+        let mut needed = Vec::new();
+        for (name, mut choices) in self.instance.info.support.variants.clone() {
+            choices.sort_by_key(|choice| (choice.to_string().parse::<u64>().ok(), choice.to_string()));
+            choices.dedup();
+            let count = choices.len();
+            choices.retain(|choice| {
+                case.variant.get(&name) == Some(choice)
+                    || self.is_out_of_time()
+                    || !matches!(self.recall(&variants::with_choice(case, &name, choice)).0, Verdict::Pass(_))
+            });
+            needed.extend((choices.len() < count).then_some(Setting { name, choices }));
+        }
+        needed
+    }
+
+    fn conditions(&mut self, case: &Case, fault: &Fault, others: &[&Cause]) -> Cause {
         let mut cause = Cause::by_graph(case, fault);
         let mut samples = match fault.class {
             // One kind of decision is one cause, wherever it shows.
@@ -77,7 +101,7 @@ impl Examiner<'_> {
         }
         let facts = samples[0].0.clone();
         if case.nodes.len() == 1 {
-            samples.extend(self.challenge(&cause, &learn::conditions(&facts, &samples), others));
+            samples.extend(self.challenge(case, &cause, &learn::conditions(&facts, &samples), others));
         }
         let mut conditions = learn::conditions(&facts, &samples);
         // Beside a trigger, what merely gives the fault room differs from one minimal case to the next.
@@ -107,11 +131,11 @@ impl Examiner<'_> {
     }
 
     /// Ordinary cases that meet all of the conditions but one. If they fail too, that one only held near the minimum.
-    fn challenge(&mut self, cause: &Cause, conditions: &[Condition], others: &[&Cause]) -> Vec<Sample> {
-        let mut survey = Survey::new(&self.instance.info.support, cause.op, &cause.symptom, CHALLENGERS_DRAWN);
+    fn challenge(&mut self, centre: &Case, cause: &Cause, conditions: &[Condition], others: &[&Cause]) -> Vec<Sample> {
+        let mut survey = Survey::new(&self.instance.info.support, centre, &cause.symptom, CHALLENGERS_DRAWN);
         let breaks_only = |doubted: &Condition, facts: &Profile| {
-            conditions.iter().all(|condition| condition.holds(&facts[0].1) == (condition != doubted))
-                && !facts[0].1.has(Feature::Empty)
+            conditions.iter().all(|condition| condition.holds(&facts.nodes[0].1) == (condition != doubted))
+                && !facts.nodes[0].1.has(Feature::Empty)
                 && !explains(others, facts)
         };
         let against = |doubted| survey.sample(self, CHALLENGERS, |facts| breaks_only(doubted, facts));
@@ -124,7 +148,7 @@ impl Examiner<'_> {
         let needs_its_data = self.recall(&edit::refilled(centre, &mut fastrand::Rng::with_seed(1))).0.fault().is_none();
         let mut neighbours = Neighbours::new(centre, subject, &self.instance.info.support, needs_its_data);
         let (mut samples, mut seen) =
-            (vec![(profile(centre).swap_remove(subject).1, true)], std::collections::HashSet::new());
+            (vec![(profile(centre).nodes.swap_remove(subject).1, true)], std::collections::HashSet::new());
         for _ in 0..SAMPLES * 10 {
             if samples.len() >= SAMPLES || self.is_spent() {
                 break;
@@ -137,11 +161,11 @@ impl Examiner<'_> {
             }
             let mut profile = profile(&case);
             // Hardly any fault shows on an empty tensor, which is no news.
-            if profile[subject].1.has(Feature::Empty) && !samples[0].0.has(Feature::Empty) {
+            if profile.nodes[subject].1.has(Feature::Empty) && !samples[0].0.has(Feature::Empty) {
                 continue;
             }
             let failed = self.shows_clearly(&case, symptom).filter(|&failed| !failed || !explains(others, &profile));
-            samples.extend(failed.map(|failed| (profile.swap_remove(subject).1, failed)));
+            samples.extend(failed.map(|failed| (profile.nodes.swap_remove(subject).1, failed)));
         }
         samples
     }

@@ -1,14 +1,14 @@
 //! Running an implementation again to narrow one failure down.
 
 use std::cell::Cell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
 use super::cause::Symptom;
 use crate::implementation::Instance;
 use crate::ops::Concat;
-use crate::shrink::{Attempt, edit, fingerprint, shrink};
-use crate::{Answer, Case, Class, DType, Fault, Node, Op, Verdict};
+use crate::shrink::{Attempt, edit, fingerprint, shrink, structure};
+use crate::{Answer, Case, Class, DType, Fault, Node, Op, Verdict, variants};
 
 /// What one shrink or one search for conditions may spend. A run costs 1.
 const BUDGET: f64 = 4000.0;
@@ -29,11 +29,13 @@ pub(super) struct Examiner<'a> {
     is_time_up: &'a dyn Fn() -> bool,
     was_cut_short: Cell<bool>,
     spent: f64,
+    /// The structures that an implementation which compiles has had.
+    compiled: HashSet<u64>,
 }
 
 impl<'a> Examiner<'a> {
     pub fn new(instance: &'a mut Instance, memory: Option<&'a mut Memory>, is_time_up: &'a dyn Fn() -> bool) -> Self {
-        Self { instance, memory, is_time_up, was_cut_short: false.into(), spent: 0.0 }
+        Self { instance, memory, is_time_up, was_cut_short: false.into(), spent: 0.0, compiled: HashSet::new() }
     }
 
     pub fn check(&mut self, case: &Case) -> Verdict {
@@ -49,7 +51,14 @@ impl<'a> Examiner<'a> {
             Verdict::Fail(fault) if fault.class == Class::Timeout => {
                 CRASH_COST + COST_OF_A_SECOND_HUNG * start.elapsed().as_secs_f64()
             }
-            _ => 1.0,
+            // To compile costs about as much as the data sets that it asks for.
+            _ => self
+                .instance
+                .info
+                .support
+                .data_sets
+                .filter(|_| self.compiled.insert(structure(case)))
+                .map_or(1.0, f64::from),
         };
         (verdict, outcome.ok())
     }
@@ -141,6 +150,22 @@ impl<'a> Examiner<'a> {
             let fault = self.recall(&copied).0.fault().filter(|fault| fault.class == Class::Error)?;
             self.first_wrong_node(&copied).is_none().then_some((copied, fault))
         })
+    }
+
+    /// The failure with each setting at the first of its choices that keeps the symptom.
+    pub fn in_first_variant(&mut self, mut failing: Failing) -> Failing {
+        let symptom = Symptom::of(&failing.1);
+        for (name, choices) in self.instance.info.support.variants.clone() {
+            let own = failing.0.variant.get(&name);
+            let mut earlier = choices.iter().take_while(|&choice| own.is_some_and(|own| own != choice));
+            let same = earlier.find_map(|choice| {
+                let case = (!self.is_out_of_time()).then(|| variants::with_choice(&failing.0, &name, choice))?;
+                let fault = self.recall(&case).0.fault().filter(|fault| Symptom::of(fault) == symptom)?;
+                Some((case, fault))
+            });
+            failing = same.unwrap_or(failing);
+        }
+        failing
     }
 
     /// Shrinks while `fails` gives the same symptom, or until `is_enough` takes a failing case.

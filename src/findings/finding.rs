@@ -181,7 +181,7 @@ impl Finding {
     /// The finding of a kernel that was checked against a formula. Its conditions are named lengths and views, which
     /// a signature has no words for, so they come as the sentence `when`.
     pub(crate) fn of_formula(info: &Info, case: &CaseFile, fault: Fault, when: &str) -> Self {
-        let cause = Cause { op: "custom", symptom: Symptom::of(&fault), stateful: false, conditions: Vec::new() };
+        let cause = Cause::new("custom", Symptom::of(&fault));
         let mut finding = Self::new(info, cause, case, fault);
         finding.summary = format!("{} {}. {when}", info.name, finding.predicate());
         (finding.when, finding.count) = (when.to_owned(), 1);

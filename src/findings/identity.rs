@@ -78,8 +78,7 @@ impl Cause {
 
     /// A fault that needs a value with several users lies in how the graph is run, whichever ops are in it.
     fn covers_as_graph(&self, profile: &Profile) -> bool {
-        self.conditions.iter().any(|condition| condition.feature == Feature::FanOut)
-            && profile.iter().any(|(_, facts)| self.conditions.iter().all(|condition| condition.holds(facts)))
+        self.conditions.iter().any(|condition| condition.feature == Feature::FanOut) && self.holds_at(profile, |_| true)
     }
 }
 

@@ -15,6 +15,7 @@ mod learn;
 mod misreading;
 mod neighbours;
 mod queue;
+mod settings;
 mod severity;
 mod survey;
 mod triage;

@@ -8,7 +8,7 @@ use crate::generate::Generator;
 use crate::shrink::axes::{recount, with_first_axis, without_axis};
 use crate::shrink::edit::{self, entries, from_fn, set, set_entry};
 use crate::shrink::moves::{by_sizes, linked, with_attr};
-use crate::{Case, DType, Op, Support};
+use crate::{Case, DType, Op, Support, variants};
 
 pub(super) struct Neighbours<'a> {
     centre: &'a Case,
@@ -61,6 +61,7 @@ impl<'a> Neighbours<'a> {
         let dtype = self.centre.inputs.iter().map(|input| input.tensor.dtype()).find(|dtype| dtype.is_float())?;
         case.inputs.iter_mut().for_each(|input| input.grad = input.tensor.dtype().is_float());
         case.upstream = self.centre.upstream.clone();
+        variants::imitate(&mut case, self.centre);
         self.refit(edit::with_dtype(&case, dtype))
     }
 

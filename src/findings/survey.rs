@@ -4,7 +4,7 @@ use super::cause::{Profile, Symptom, profile};
 use super::examiner::Examiner;
 use super::learn::Sample;
 use crate::generate::{Generator, Options};
-use crate::{Case, Class, Support};
+use crate::{Case, Class, Support, variants};
 
 const MOST_ELEMENTS: usize = 300;
 
@@ -12,20 +12,29 @@ const MOST_ELEMENTS: usize = 300;
 pub(super) fn ordinary_cases(support: &Support, op: &str) -> Option<Generator> {
     let mut support = support.clone();
     support.ops.retain(|name, _| name == op);
+    support.data_sets = None;
     Generator::new(&support, &Options { max_nodes: Some(1), max_len: Some(9), ..Options::default() }).ok()
 }
 
 /// Cases are drawn as they are needed, and only those that a question is about are run.
 pub(super) struct Survey<'a> {
     generator: Option<Generator>,
+    /// The case of one node whose op and variant they have.
+    centre: &'a Case,
     symptom: &'a Symptom,
     drawn: Vec<Option<(Case, Profile)>>,
     most_drawn: usize,
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(support: &Support, op: &str, symptom: &'a Symptom, most_drawn: usize) -> Self {
-        Self { generator: ordinary_cases(support, op), symptom, drawn: Vec::new(), most_drawn }
+    pub fn new(support: &Support, centre: &'a Case, symptom: &'a Symptom, most_drawn: usize) -> Self {
+        Self {
+            generator: ordinary_cases(support, centre.nodes[0].op.name()),
+            centre,
+            symptom,
+            drawn: Vec::new(),
+            most_drawn,
+        }
     }
 
     fn draw(&self) -> Option<(Case, Profile)> {
@@ -35,6 +44,7 @@ impl<'a> Survey<'a> {
             case.upstream = None;
             case.inputs.iter_mut().for_each(|input| input.grad = false);
         }
+        variants::imitate(&mut case, self.centre);
         let is_usable = case.upstream.is_some() || self.symptom.class != Class::Gradient;
         let facts = (is_usable && case.input_elements() <= MOST_ELEMENTS).then(|| profile(&case))?;
         Some((case, facts))
@@ -51,7 +61,9 @@ impl<'a> Survey<'a> {
                 self.drawn.push(self.draw());
             }
             if let Some((case, facts)) = self.drawn[at].as_ref().filter(|(_, facts)| region(facts)) {
-                samples.extend(examiner.shows_clearly(case, self.symptom).map(|failed| (facts[0].1.clone(), failed)));
+                samples.extend(
+                    examiner.shows_clearly(case, self.symptom).map(|failed| (facts.nodes[0].1.clone(), failed)),
+                );
             }
         }
         samples

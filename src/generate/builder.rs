@@ -27,9 +27,10 @@ pub(super) enum Content {
 }
 
 const INPUT_NAMES: [&str; 16] = ["x", "a", "b", "c", "d", "e", "f", "g", "h", "k", "m", "n", "p", "q", "r", "s"];
-const NODE_NAMES: [&str; 5] = ["t1", "t2", "t3", "t4", "t5"];
-/// The most nodes in a generated case.
-pub(super) const MOST_NODES: usize = NODE_NAMES.len() + 1;
+const NODE_NAMES: [&str; 13] = ["t1", "t2", "t3", "t4", "t5", "t6", "t7", "t8", "t9", "t10", "t11", "t12", "t13"];
+/// The most nodes in a random graph, and in a chain.
+pub(super) const MOST_NODES: usize = 6;
+pub(super) const MOST_CHAIN_NODES: usize = NODE_NAMES.len() + 1;
 
 struct Entry<'a> {
     spec: Spec,
@@ -57,6 +58,7 @@ pub(super) struct Builder<'a, 'b> {
     pub budget: usize,
     /// The nodes that views and further ops may still take.
     pub spare_nodes: usize,
+    pub most_nodes: usize,
     /// How often, in percent, an operand gets a view, and how often it is a value that exists.
     pub view_rate: usize,
     pub reuse_rate: usize,
@@ -80,6 +82,7 @@ impl<'a, 'b> Builder<'a, 'b> {
             is_graph: false,
             budget: 0,
             spare_nodes: 0,
+            most_nodes: MOST_NODES,
             view_rate: 0,
             reuse_rate: 6,
             partner: None,
@@ -128,9 +131,16 @@ impl<'a, 'b> Builder<'a, 'b> {
     }
 
     fn drawn(&mut self, spec: &Spec, role: Role) -> Tensor {
-        if self.is_large() {
-            return self.large_data(spec, role, self.inputs.is_empty());
-        }
+        let paused = self.draw.pause();
+        let tensor = match self.is_large() {
+            true => self.large_data(spec, role, self.inputs.is_empty()),
+            false => self.small_data(spec, role),
+        };
+        self.draw.resume(paused);
+        tensor
+    }
+
+    fn small_data(&mut self, spec: &Spec, role: Role) -> Tensor {
         // What a non-finite value may reach is not judged, so it goes into small tensors.
         let (rate, most) = match role {
             _ if self.scale == Scale::Uniform => (3, 200),
@@ -202,7 +212,7 @@ impl<'a, 'b> Builder<'a, 'b> {
     /// Adds a node, unless it is invalid or too large.
     pub fn push(&mut self, op: Op, args: &[Value]) -> Option<Value> {
         let spec = op.infer(&args.iter().map(|&arg| self.spec(arg)).collect::<SmallVec<[_; 4]>>()).ok()?;
-        if !self.fits(&spec) || self.nodes.len() == MOST_NODES {
+        if !self.fits(&spec) || self.nodes.len() == self.most_nodes {
             return None;
         }
         self.entries.push(Entry { spec, position: self.nodes.len(), rules: Some(self.rules) });

@@ -10,12 +10,38 @@ pub(super) struct Draw<'a> {
     bytes: &'a [u8],
     /// Seeded from the bytes. It gives tensor data, and the choices after the bytes have run out.
     pub bulk: Rng,
+    /// Where cases are to differ only in their data, this gives those choices in the place of `bulk`.
+    structure: Option<Rng>,
+    /// For how a case is run and whether it is a chain, so that neither changes any other choice.
+    pub aside: Rng,
 }
 
 impl<'a> Draw<'a> {
     pub fn new(mut bytes: Unstructured<'a>) -> Self {
         let bulk = Rng::with_seed(bytes.arbitrary().unwrap_or_default());
-        Self { bytes: bytes.take_rest(), bulk }
+        Self { bytes: bytes.take_rest(), aside: Rng::with_seed(!bulk.get_seed()), bulk, structure: None }
+    }
+
+    /// The same choices with the data of this number.
+    pub fn with_data_set(self, number: u64) -> Self {
+        let bulk = Rng::with_seed(super::mix(self.bulk.get_seed(), number));
+        Self { structure: Some(self.bulk), bulk, ..self }
+    }
+
+    /// Until [`Draw::resume`], choices are part of the data.
+    pub fn pause(&mut self) -> Option<(&'a [u8], Rng)> {
+        self.structure.take().map(|structure| (std::mem::take(&mut self.bytes), structure))
+    }
+
+    pub fn resume(&mut self, paused: Option<(&'a [u8], Rng)>) {
+        if let Some((bytes, structure)) = paused {
+            (self.bytes, self.structure) = (bytes, Some(structure));
+        }
+    }
+
+    #[inline]
+    fn spare(&mut self) -> &mut Rng {
+        self.structure.as_mut().unwrap_or(&mut self.bulk)
     }
 
     /// A number in `0..count`; 0 if there is none.
@@ -30,7 +56,7 @@ impl<'a> Draw<'a> {
                 return (usize::from(u16::from_be_bytes(*pair)) * count) >> 16;
             }
         }
-        self.bulk.u64(..count as u64) as usize
+        self.spare().u64(..count as u64) as usize
     }
 
     /// A number in `low..=high`; `low` if there is none.
@@ -44,7 +70,7 @@ impl<'a> Draw<'a> {
     }
 
     pub fn real(&mut self, low: f64, high: f64) -> f64 {
-        low + (high - low) * (self.below(1 << 12) as f64 + self.bulk.f64()) / 4096.0
+        low + (high - low) * (self.below(1 << 12) as f64 + self.spare().f64()) / 4096.0
     }
 
     /// True this many times in a hundred. Zero bytes give false, and so a plain case.

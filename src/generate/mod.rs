@@ -10,6 +10,7 @@
 //! ```
 
 mod builder;
+mod chains;
 mod data;
 mod draw;
 pub(crate) mod drawn;
@@ -31,6 +32,7 @@ use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
 use self::builder::Builder;
+use self::chains::{PATTERNS, Pattern};
 use self::draw::Draw;
 use self::drawn::Drawn;
 use self::graph::Form;
@@ -39,7 +41,7 @@ use self::large::Bulk;
 pub(crate) use self::refill::refill;
 use self::rules::Rules;
 use self::switches::Swarm;
-use crate::{Case, DType, Family, MAX_RANK, Op, OpSupport, Spec, Support};
+use crate::{Case, DType, Family, MAX_RANK, Op, OpSupport, Spec, Support, variants};
 
 /// Limits on the cases, beyond those of the [`Support`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -74,6 +76,8 @@ pub struct Generator {
     lottery: Vec<usize>,
     /// The same as `ops`, for the views that may stand in front of operands.
     views: Vec<Vec<Rules>>,
+    /// The chains whose ops a case may hold.
+    patterns: Vec<&'static Pattern>,
     max_len: usize,
     max_elements: usize,
     max_nodes: usize,
@@ -96,6 +100,9 @@ const LARGE_SHARES: (usize, usize) = (70, 20);
 const FEW_OPS: usize = 12;
 /// The tries for such a case, before a small one takes its place.
 const LARGE_TRIES: usize = 6;
+
+/// The chains in 100 cases: for an implementation that takes constants, which is to optimize with them, and for others.
+const CHAIN_SHARES: (u8, u8) = (25, 4);
 
 fn mix(seed: u64, number: u64) -> u64 {
     Rng::with_seed(Rng::with_seed(seed).u64(..) ^ Rng::with_seed(!number).u64(..).rotate_left(29)).u64(..)
@@ -121,6 +128,7 @@ impl Generator {
         let mut generator = Self {
             ops: Vec::new(),
             lottery: Vec::new(),
+            patterns: Vec::new(),
             views: Op::NAMES.iter().filter(is_view).filter_map(rules).collect(),
             max_len: least(support.max_len, options.max_len),
             max_elements: least(support.max_elements, None),
@@ -145,6 +153,9 @@ impl Generator {
                 generator.ops.push(options);
             }
         }
+        let has_one = |names: &&[&str]| names.iter().any(|name| generator.rules_of(name).is_some());
+        let patterns = PATTERNS.iter().filter(|pattern| generator.max_nodes > 1 && pattern.needs.iter().all(has_one));
+        generator.patterns = patterns.collect();
         if generator.max_work > 0 && !generator.is_uniform() {
             // One costs as much as hundreds of small ones, so a run of all ops can afford fewer than one that looks at some.
             generator.large_share = if generator.ops.len() <= FEW_OPS { LARGE_SHARES.0 } else { LARGE_SHARES.1 };
@@ -165,34 +176,86 @@ impl Generator {
     /// The cases that a fuzzer's bytes stand for. Any bytes will do, of any length.
     pub fn from_bytes(&self, bytes: &[u8]) -> Vec<Case> {
         let mut cases = Vec::new();
-        self.draw(bytes, &mut cases);
+        self.draw(bytes, None, &mut cases);
         cases.into_iter().map(|drawn| drawn.case).collect()
     }
 
     /// Appends the cases with this number.
     pub(crate) fn draw_numbered(&self, seed: u64, number: u64, cases: &mut Vec<Drawn>) {
-        let mut bytes = [0; 160];
+        let (mut bytes, sets) = ([0; 160], self.support.data_sets.map_or(1, |sets| u64::from(sets.max(1))));
+        let (number, set) = (number / sets, number % sets);
         Rng::with_seed(mix(seed, number)).fill(&mut bytes);
         bytes[..4].copy_from_slice(&(mix(!seed, number / BATCH) as u32).to_le_bytes());
-        self.draw(&bytes, cases);
+        let first = cases.len();
+        self.draw(&bytes, (sets > 1).then_some(set), cases);
+        if set > 0 && cases[first..].iter().flat_map(|drawn| &drawn.case.inputs).any(|input| input.constant) {
+            self.keep_constants(&bytes, &mut cases[first]);
+        }
     }
 
-    fn draw(&self, bytes: &[u8], cases: &mut Vec<Drawn>) {
+    /// Constants are part of what is compiled, so each data set has those of the first.
+    fn keep_constants(&self, bytes: &[u8], later: &mut Drawn) {
+        let mut first = Vec::new();
+        self.draw(bytes, Some(0), &mut first);
+        let Some(first) =
+            first.pop().filter(|first| first.case.nodes == later.case.nodes && first.specs == later.specs)
+        else {
+            return;
+        };
+        for (own, kept) in later.case.inputs.iter_mut().zip(first.case.inputs).filter(|(_, kept)| kept.constant) {
+            *own = kept;
+        }
+        later.facts = drawn::facts(&later.case, &later.specs);
+    }
+
+    fn draw(&self, bytes: &[u8], data_set: Option<u64>, cases: &mut Vec<Drawn>) {
         let mut bytes = Unstructured::new(bytes);
         let swarm = Swarm::new(bytes.arbitrary().unwrap_or_default());
-        let draw = &mut Draw::new(bytes);
+        let draw = &mut data_set.into_iter().fold(Draw::new(bytes), Draw::with_data_set);
         if self.options.invalid
             && !self.support.valid_only
             && draw.chance(15)
-            && let Some(case) = self.invalid_case(draw)
+            && let Some(mut case) = self.invalid_case(draw)
         {
+            variants::draw_settings(&mut case, &self.support, &mut draw.aside);
             return cases.push(Drawn::of(case));
         }
-        let Some(twins) = (0..8).find_map(|_| self.push_valid_case(draw, swarm, cases)) else { return };
-        if draw.chance(twins) {
-            let twin = cases.last().and_then(|drawn| self.twin(&drawn.case, draw));
+        let twins = self.push_chain(draw, swarm, cases);
+        let Some(twins) = twins.or_else(|| (0..8).find_map(|_| self.push_valid_case(draw, swarm, cases))) else {
+            return;
+        };
+        let Some(drawn) = cases.last_mut() else { return };
+        variants::draw_settings(&mut drawn.case, &self.support, &mut draw.aside);
+        if self.support.constants {
+            variants::draw_constants(&mut drawn.case, &mut draw.aside);
+            drawn.facts = drawn::facts(&drawn.case, &drawn.specs);
+        }
+        // A twin would be compiled anew for each data set.
+        if data_set.is_none() && draw.chance(twins) {
+            let twin = self.twin(&drawn.case, draw);
             cases.extend(twin.map(Drawn::of));
         }
+    }
+
+    /// Now and then appends a chain, and then says how often it should get a twin.
+    fn push_chain(&self, draw: &mut Draw, swarm: Swarm, cases: &mut Vec<Drawn>) -> Option<usize> {
+        let share = if self.support.constants { CHAIN_SHARES.0 } else { CHAIN_SHARES.1 };
+        if self.patterns.is_empty() || self.options.rank.is_some() || draw.aside.u8(..100) >= share {
+            return None;
+        }
+        let (pattern, backward) = (draw.pick(&self.patterns), self.support.backward && draw.chance(60));
+        let attempt = |_| {
+            let options = draw.among(pattern.needs[0].iter().filter_map(|name| self.rules_of(name)))?;
+            let rules = &options[draw.below(options.len())];
+            Builder::new(draw, self, rules, swarm).chain(pattern, backward).filter(|drawn| self.takes(drawn))
+        };
+        cases.push((0..FAITHFUL_TRIES).find_map(attempt)?);
+        Some(0)
+    }
+
+    /// The allowed combinations of an op that a case may hold.
+    fn rules_of(&self, name: &str) -> Option<&[Rules]> {
+        self.ops.iter().find(|options| options[0].op.name() == name).map(Vec::as_slice)
     }
 
     /// Appends a case, and says how often in a hundred it should get a twin.

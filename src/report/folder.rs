@@ -78,8 +78,7 @@ impl Folder {
         let case = folder.join(CASE);
         self.update(&case, finding.case.to_string())?;
         #[cfg(feature = "onnx")]
-        if let Some(Ok(written)) = (!finding.nodes.is_empty()).then(|| opdiff_onnx::Written::fixed(&finding.case.case))
-        {
+        if let Some(Ok(written)) = (!finding.nodes.is_empty()).then(|| opdiff_onnx::Written::new(&finding.case.case)) {
             self.update(&folder.join("layer.onnx"), &written.bytes)?;
         }
         (finding.folder, finding.replay) = (Some(folder.clone()), replay_command(&case, flags));

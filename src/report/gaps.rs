@@ -23,6 +23,16 @@ pub(crate) struct Reach {
 }
 
 impl Reach {
+    #[cfg(feature = "cli")]
+    pub fn has_judged(self) -> bool {
+        self.judged > 0
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn has_only_declined(self) -> bool {
+        self.checked == 0 && self.declined > 0
+    }
+
     pub fn of(verdict: &Verdict) -> Self {
         match verdict {
             Verdict::Pass(tally) => {

@@ -23,6 +23,8 @@ pub(crate) use folder::{Folder, UNFINISHED};
 #[cfg(feature = "cli")]
 pub(crate) use junit::{Test, TestResult, junit_of};
 pub use model::{ModelCoverage, Uncovered};
+#[cfg(feature = "cli")]
+pub(crate) use page::conformance;
 pub use replayed::{Outcome, Replayed};
 use serde::{Deserialize, Serialize};
 #[cfg(feature = "cli")]

@@ -20,11 +20,14 @@ pub(super) struct Record {
     pub version: String,
     /// The checkout to rebuild against before a run.
     pub checkout: Option<PathBuf>,
+    /// The features that the user asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub features: Vec<String>,
 }
 
 impl Record {
     pub fn new(program: PathBuf, args: Vec<String>, version: String, checkout: Option<PathBuf>) -> Self {
-        Self { format: FORMAT, program, args, version, checkout }
+        Self { format: FORMAT, program, args, version, checkout, features: Vec::new() }
     }
 }
 

@@ -1,6 +1,7 @@
 //! `opdiff setup`: builds or installs the worker for a framework in the user's cache folder.
 
 mod cache;
+mod frameworks;
 mod manifest;
 mod process;
 mod python;
@@ -11,10 +12,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use cache::{Cache, Record};
-
-/// The frameworks that have a worker.
-pub(crate) const FRAMEWORKS: &[&str] =
-    &["burn", "burn-wgpu", "candle", "tract", "rten", "onnxruntime", "onnx-reference", "torch"];
+pub(crate) use frameworks::FRAMEWORKS;
+use frameworks::WITH_DEVICES;
 
 /// A worker that is ready to start.
 pub(crate) struct Installed {
@@ -41,9 +40,12 @@ pub(crate) struct Args {
     /// An interpreter or environment that already has the framework; nothing is installed in it
     #[arg(long, value_name = "PYTHON")]
     python: Option<PathBuf>,
-    /// For torch: the device, such as cuda or mps [default: cpu]
+    /// The device, such as cuda, metal or mps [default: the CPU]
     #[arg(long)]
     device: Option<String>,
+    /// For a Rust framework: further cargo features of its main crate, or CRATE/FEATURE
+    #[arg(long, value_name = "F,…", value_delimiter = ',', value_parser = feature)]
+    features: Vec<String>,
     /// For burn-wgpu: whether kernels are fused [default: on]
     #[arg(long, value_parser = ["on", "off"])]
     fusion: Option<String>,
@@ -71,10 +73,11 @@ enum Origin {
 /// Sets up a worker. On failure the last good one stays.
 pub(crate) fn run(args: &Args) -> Result<(), SetupError> {
     let name = args.name.to_lowercase();
-    let package = python::package(&name);
+    let package = frameworks::package(&name);
     for (flag, misplaced, owner) in [
-        ("--python", args.python.is_some() && package.is_none(), "onnxruntime, onnx-reference and torch"),
-        ("--device", args.device.is_some() && name != "torch", "torch"),
+        ("--python", args.python.is_some() && package.is_none(), "frameworks in Python"),
+        ("--features", !args.features.is_empty() && package.is_some(), "frameworks in Rust"),
+        ("--device", args.device.is_some() && !WITH_DEVICES.contains(&name.as_str()), &WITH_DEVICES.join(", ")),
         ("--fusion", args.fusion.is_some() && name != "burn-wgpu", "burn-wgpu"),
     ] {
         if misplaced {
@@ -93,7 +96,7 @@ pub(crate) fn run(args: &Args) -> Result<(), SetupError> {
     let _lock = cache.lock(&name).map_err(SetupError::Failed)?;
     let record = match package {
         Some(package) => python::install(&cache, &name, package, &origin, args.python.as_deref(), &options),
-        None => rust::install(&cache, &name, &origin, &options),
+        None => rust::install(&cache, &name, &origin, &args.features, &options),
     };
     let record = record.and_then(|record| cache.save(&name, &record).map(|()| record)).map_err(|cause| {
         let kept = cache.load(&name).map(|last| format!("\nThe worker for {name} {} stays in place.", last.version));
@@ -109,17 +112,16 @@ pub(crate) fn installed(name: &str) -> Option<Installed> {
     let cache = Cache::locate().ok()?;
     let mut record = FRAMEWORKS.contains(&name).then(|| cache.load(name))??;
     if let Some(checkout) = &record.checkout {
-        record = rebuild(&cache, name, checkout.clone(), &record.args)
-            .inspect_err(|cause| eprintln!("error: {cause}"))
-            .ok()?;
+        record =
+            rebuild(&cache, name, checkout.clone(), &record).inspect_err(|cause| eprintln!("error: {cause}")).ok()?;
     }
     let argv = [record.program.into()].into_iter().chain(record.args.into_iter().map(OsString::from));
     Some(Installed { argv: argv.collect(), version: record.version })
 }
 
-fn rebuild(cache: &Cache, name: &str, checkout: PathBuf, options: &[String]) -> Result<Record, String> {
+fn rebuild(cache: &Cache, name: &str, checkout: PathBuf, last: &Record) -> Result<Record, String> {
     let _lock = cache.lock(name)?;
-    let record = rust::install(cache, name, &Origin::Checkout(checkout), options)?;
+    let record = rust::install(cache, name, &Origin::Checkout(checkout), &last.features, &last.args)?;
     cache.save(name, &record)?;
     Ok(record)
 }
@@ -133,6 +135,12 @@ fn origin(args: &Args, manifests: &[&str]) -> Result<Origin, SetupError> {
     } else {
         Err(wrong(&format!("it holds no {}", manifests.join(" or "))))
     }
+}
+
+fn feature(text: &str) -> Result<String, String> {
+    let is_name = text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-/".contains(c));
+    is_name.then(|| text.to_owned()).ok_or_else(|| "expected a feature such as mkl or candle-nn/mkl".into())
 }
 
 fn release(text: &str) -> Result<String, String> {

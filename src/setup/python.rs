@@ -4,30 +4,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::cache::{self, Cache, Record};
+use super::frameworks::Package;
 use super::{Origin, process, sources};
 
 /// Python puts a script's folder on its path, and the package lies beside this one.
 const START: &str = "import runpy\n\nrunpy.run_module(\"opdiff.adapters\", run_name=\"__main__\", alter_sys=True)\n";
 const IN_ENVIRONMENT: &str = if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" };
-
-/// A framework as pip knows it.
-#[derive(Clone, Copy)]
-pub(super) struct Package {
-    name: &'static str,
-    pinned: &'static str,
-    /// What its adapter needs besides.
-    needs: &'static [&'static str],
-}
-
-/// The package of a framework that has a Python worker.
-pub(super) fn package(framework: &str) -> Option<Package> {
-    match framework {
-        "onnxruntime" => Some(Package { name: "onnxruntime", pinned: "1.32", needs: &["numpy", "onnx==1.24.*"] }),
-        "onnx-reference" => Some(Package { name: "onnx", pinned: "1.24", needs: &["numpy"] }),
-        "torch" => Some(Package { name: "torch", pinned: "2.13", needs: &["numpy", "ml_dtypes"] }),
-        _ => None,
-    }
-}
 
 /// Unpacks the adapters, and checks that one starts in the user's interpreter or in a new environment.
 pub(super) fn install(
@@ -40,9 +22,7 @@ pub(super) fn install(
 ) -> Result<Record, String> {
     let python = match python {
         Some(given) => locate(given)?,
-        None => {
-            environment(cache, name, package, origin).map_err(|cause| format!("{name} does not install: {cause}"))?
-        }
+        None => environment(cache, package, origin).map_err(|cause| format!("{name} does not install: {cause}"))?,
     };
     let start = cache.join("python/start.py");
     sources::unpack("impls/python/opdiff", &cache.join("python/opdiff"))?;
@@ -62,17 +42,19 @@ fn locate(given: &Path) -> Result<PathBuf, String> {
 }
 
 /// Each release gets its own environment, so that one that fails to install harms no other.
-fn environment(cache: &Cache, name: &str, package: Package, origin: &Origin) -> Result<PathBuf, String> {
+fn environment(cache: &Cache, package: Package, origin: &Origin) -> Result<PathBuf, String> {
     let release = |version: &str| {
         let series = version.split('.').count() < 3;
         (version.to_owned(), vec![format!("{}=={version}{}", package.name, if series { ".*" } else { "" }).into()])
     };
     let (label, wanted): (String, Vec<PathBuf>) = match origin {
-        Origin::Pinned => release(package.pinned),
+        // The newest releases of some need a later Python than the user may have.
+        Origin::Pinned => ("pinned".into(), vec![format!("{}<={}", package.name, package.pinned).into()]),
         Origin::Release(version) => release(version),
         Origin::Checkout(checkout) => ("checkout".into(), vec!["--editable".into(), checkout.clone()]),
     };
-    let folder = cache.join("environments").join(format!("{name}-{label}"));
+    let stem = package.name.split('[').next().unwrap_or_default();
+    let folder = cache.join("environments").join(format!("{stem}-{label}"));
     let python = folder.join(IN_ENVIRONMENT);
     if process::attempt(Command::new(&python).args(["-m", "pip", "--version"])).is_none() {
         eprintln!("Making a Python environment in {}", folder.display());
@@ -80,7 +62,7 @@ fn environment(cache: &Cache, name: &str, package: Package, origin: &Origin) -> 
         process::output(Command::new(system).args(["-m", "venv", "--clear"]).arg(&folder))?;
     }
     let mut pip = Command::new(&python);
-    pip.args(["-m", "pip", "install", "--disable-pip-version-check"]).args(wanted).args(package.needs);
+    pip.args(["-m", "pip", "install", "--upgrade", "--disable-pip-version-check"]).args(wanted).args(package.needs);
     // pip shows its progress on standard output.
     process::output(pip.stdout(std::io::stderr()))?;
     Ok(python)

@@ -7,7 +7,7 @@ use std::{env, fs};
 use toml::Table;
 
 use super::cache::{self, Cache, Record, at};
-use super::{Origin, manifest, process, sources};
+use super::{Origin, frameworks, manifest, process, sources};
 
 /// A worker's crate in the cache.
 struct Project<'a> {
@@ -17,9 +17,16 @@ struct Project<'a> {
 }
 
 /// Builds a worker and, once it has started, puts it in the place of the last one.
-pub(super) fn install(cache: &Cache, name: &str, origin: &Origin, options: &[String]) -> Result<Record, String> {
-    // `burn-wgpu` is the worker for burn with the feature `wgpu`.
-    let (framework, feature) = name.split_once('-').map_or((name, None), |(stem, feature)| (stem, Some(feature)));
+pub(super) fn install(
+    cache: &Cache,
+    name: &str,
+    origin: &Origin,
+    features: &[String],
+    options: &[String],
+) -> Result<Record, String> {
+    // `burn-wgpu` is the worker for burn on the device `wgpu`.
+    let framework = name.split('-').next().unwrap_or(name);
+    let enabled = cargo_features(framework, features, options)?;
     let target = env::var_os("CARGO_TARGET_DIR").and_then(|path| std::path::absolute(path).ok());
     let (target, _lock) = target.map_or_else(|| cache.target(name), |chosen| Ok((chosen, None)))?;
     let project = Project { framework, folder: cache.join("rust/impls").join(name), target };
@@ -32,13 +39,13 @@ pub(super) fn install(cache: &Cache, name: &str, origin: &Origin, options: &[Str
     eprintln!("Building the worker for {wanted}. A first build takes a few minutes.");
     unpack_shared(&cache.join("rust"))?;
     let build = |version: &str| {
-        project.build(feature, version, true).or_else(|cause| {
+        project.build(&enabled, version, true).or_else(|cause| {
             // An older release may lack the calls that the worker has behind its default feature.
             let has_fewer = !matches!(origin, Origin::Pinned) && project.has_default_feature();
             if has_fewer {
                 eprintln!("Trying again without the calls that only recent releases have.");
             }
-            if has_fewer { project.build(feature, version, false) } else { Err(cause) }
+            if has_fewer { project.build(&enabled, version, false) } else { Err(cause) }
         })
     };
     let built = project.prepare(origin).and_then(|version| Ok((build(&version)?, version)));
@@ -48,7 +55,23 @@ pub(super) fn install(cache: &Cache, name: &str, origin: &Origin, options: &[Str
     let program = cache.join("workers").join(format!("opdiff-{name}{}", env::consts::EXE_SUFFIX));
     let permissions = fs::metadata(&built).map_err(at(&built))?.permissions();
     cache::write(&program, &fs::read(&built).map_err(at(&built))?, Some(permissions))?;
-    Ok(Record::new(program, options.to_vec(), version, checkout))
+    let mut record = Record::new(program, options.to_vec(), version, checkout);
+    record.features = features.to_vec();
+    Ok(record)
+}
+
+/// What the device in `options` needs, and the features that the user asked for, each with its crate.
+fn cargo_features(framework: &str, asked: &[String], options: &[String]) -> Result<Vec<String>, String> {
+    let mut worker = manifest::parse(sources::text(&format!("impls/{framework}/worker.toml"))?)?;
+    let device = options.windows(2).find(|pair| pair[0] == "--device");
+    let device = device.and_then(|pair| frameworks::device_feature(framework, &pair[1]));
+    if let Some(unknown) = device.filter(|device| worker.get("features").and_then(|own| own.get(device)).is_none()) {
+        return Err(format!("the worker for {framework} has no device {unknown:?}"));
+    }
+    let main = manifest::framework_crates(&mut worker, framework).into_keys().next().unwrap_or(framework);
+    let with_crate =
+        |feature: &String| if feature.contains('/') { feature.clone() } else { format!("{main}/{feature}") };
+    Ok(device.map(str::to_owned).into_iter().chain(asked.iter().map(with_crate)).collect())
 }
 
 /// Writes what workers refer to by path, laid out as in the project.
@@ -74,6 +97,11 @@ impl Project<'_> {
     fn prepare(&self, origin: &Origin) -> Result<String, String> {
         let source = format!("impls/{}", self.framework);
         sources::unpack(&format!("{source}/src"), &self.folder.join("src"))?;
+        cache::write(
+            &self.folder.join(".cargo/config.toml"),
+            frameworks::cargo_config(self.framework).as_bytes(),
+            None,
+        )?;
         let mut worker = manifest::parse(sources::text(&format!("{source}/worker.toml"))?)?;
         let mut crates = manifest::framework_crates(&mut worker, self.framework);
         let main = crates.keys().next().ok_or("the worker does not depend on its framework")?.to_string();
@@ -151,9 +179,9 @@ impl Project<'_> {
     }
 
     /// Gives the path of the program.
-    fn build(&self, feature: Option<&str>, version: &str, with_default: bool) -> Result<PathBuf, String> {
+    fn build(&self, features: &[String], version: &str, with_default: bool) -> Result<PathBuf, String> {
         let mut command = self.cargo(&["build", "--release", "--message-format", "json-render-diagnostics"]);
-        command.args(feature.iter().flat_map(|feature| ["--features", feature]));
+        command.args(features.iter().flat_map(|feature| ["--features", feature]));
         command.args((!with_default).then_some("--no-default-features"));
         let said = process::output(command.env("OPDIFF_FRAMEWORK_VERSION", version))?;
         let programs = process::objects(&said).filter_map(|message| message["executable"].as_str().map(PathBuf::from));

@@ -149,7 +149,7 @@ pub(crate) fn pruned(case: Case) -> Case {
         node
     });
     let mut kept = Case::new(inputs.collect(), nodes.collect(), case.upstream);
-    kept.opset = case.opset;
+    kept.variant = case.variant;
     kept
 }
 
@@ -265,7 +265,10 @@ pub(crate) fn refit_within(case: Case, most: usize) -> Option<Case> {
         node.is_output &= more.contains(&position);
     }
     let backward = case.upstream.is_some();
-    case.inputs.iter_mut().for_each(|input| input.grad &= backward);
+    for input in &mut case.inputs {
+        input.grad &= backward;
+        input.constant &= !input.grad;
+    }
     Some(case)
 }
 

@@ -93,16 +93,26 @@ fn renamed(mut case: Case) -> Case {
     case
 }
 
+/// A hash of all but the values of the tensors that are no constants: of what a compiler sees.
+pub(crate) fn structure(case: &Case) -> u64 {
+    digest(case, false)
+}
+
 pub(crate) fn fingerprint(case: &Case) -> u64 {
+    digest(case, true)
+}
+
+fn digest(case: &Case, with_data: bool) -> u64 {
     let (mut hasher, mut bytes) = (DefaultHasher::new(), Vec::new());
-    for tensor in
-        case.inputs.iter().map(|input| &input.tensor).chain(case.outputs().filter_map(|(_, upstream)| upstream))
-    {
+    let upstreams = case.outputs().filter_map(|(_, upstream)| Some((upstream?, false)));
+    for (tensor, is_constant) in case.inputs.iter().map(|input| (&input.tensor, input.constant)).chain(upstreams) {
         (tensor.dtype(), tensor.shape()).hash(&mut hasher);
-        tensor.write_le_bytes(&mut bytes);
+        if with_data || is_constant {
+            tensor.write_le_bytes(&mut bytes);
+        }
     }
     case.inputs.iter().for_each(|input| (input.grad, input.constant).hash(&mut hasher));
-    case.opset.hash(&mut hasher);
+    case.variant.hash(&mut hasher);
     case.nodes.iter().for_each(|node| {
         (node.op.name(), node.op.stated_attrs(), &node.args, node.result, node.is_output).hash(&mut hasher)
     });

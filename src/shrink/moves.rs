@@ -17,7 +17,7 @@ pub(super) const MOVES: &[fn(&Case, Offer) -> bool] = &[
     drop_operands,
     drop_gradients,
     shorten,
-    drop_variants,
+    drop_constants,
     keep_one_step,
     drop_axes,
     reset_attrs,
@@ -93,11 +93,9 @@ fn drop_gradients(case: &Case, offer: Offer) -> bool {
     case.upstream.is_some() && (offer(edited(case, |case| case.upstream = None)) || offer(edited(case, track_all)))
 }
 
-/// Drops what only says how a runtime is to be given the case.
-fn drop_variants(case: &Case, offer: Offer) -> bool {
+fn drop_constants(case: &Case, offer: Offer) -> bool {
     let mut constants = (0..case.inputs.len()).filter(|&input| case.inputs[input].constant);
-    (case.opset.is_some() && offer(edited(case, |case| case.opset = None)))
-        || constants.any(|input| offer(edited(case, |case| case.inputs[input].constant = false)))
+    constants.any(|input| offer(edited(case, |case| case.inputs[input].constant = false)))
 }
 
 /// Lengths below `len` to try, far ones first. An empty axis may grow instead: emptiness is a cause of its own.

@@ -17,8 +17,7 @@ pub(crate) fn complexity(case: &Case) -> Complexity {
     let (specs, _) = case.specs_so_far();
     let uses: usize = case.nodes.iter().map(|node| node.args.len()).sum();
     let shared = (uses + 1).saturating_sub(case.inputs.len() + case.nodes.len());
-    let variants = usize::from(case.opset.is_some()) + case.inputs.iter().filter(|input| input.constant).count();
-    let (mut special, mut attrs) = (variants, 0);
+    let (mut special, mut attrs) = (case.inputs.iter().filter(|input| input.constant).count(), 0);
     for op in case.nodes.iter().map(|node| &node.op) {
         for (name, value) in op.stated_attrs() {
             special += usize::from(!NEUTRAL.contains(&name) && !op.is_default(name));

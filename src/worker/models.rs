@@ -24,18 +24,21 @@ pub(super) fn complete(hello: &mut Hello) -> Result<(), String> {
 /// The field `model` of a request.
 #[cfg(feature = "onnx")]
 pub(super) fn of(case: &Case) -> Result<Value, Failure> {
-    let model = opdiff_onnx::Written::shared(case)?;
-    let feed =
-        |feed: &opdiff_onnx::Feed| {
-            let mut bytes = Vec::new();
-            let value = feed.input.map_or_else(|| {
-            feed.tensor.write_le_bytes(&mut bytes);
-            crate::json!({"dtype": feed.tensor.dtype(), "shape": feed.tensor.shape(), "hex": hex::encode(bytes)})
-        }, Value::from);
-            crate::json!([feed.name, value])
-        };
+    let model = opdiff_onnx::Written::new(case)?;
+    let spelt = |tensor: &crate::Tensor| {
+        let mut bytes = Vec::new();
+        tensor.write_le_bytes(&mut bytes);
+        crate::json!({"dtype": tensor.dtype(), "shape": tensor.shape(), "hex": hex::encode(bytes)})
+    };
+    let feed = |feed: &opdiff_onnx::Feed| {
+        crate::json!([feed.name, feed.input.map_or_else(|| spelt(&feed.tensor), Value::from)])
+    };
     let feeds: Vec<Value> = model.feeds.iter().map(feed).collect();
-    Ok(crate::json!({"hex": hex::encode(&model.bytes), "fixed": model.is_fixed, "feeds": feeds}))
+    let mut field = crate::json!({"hex": hex::encode(&model.bytes), "fixed": model.is_fixed, "feeds": feeds});
+    if let Some(earlier) = &model.earlier {
+        field["earlier"] = earlier.iter().map(spelt).collect();
+    }
+    Ok(field)
 }
 
 #[cfg(not(feature = "onnx"))]

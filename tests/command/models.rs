@@ -22,7 +22,7 @@ fn write_model(place: &Place) -> Vec<u8> {
         ],
     });
     let file: CaseFile = file.to_string().parse().unwrap();
-    let bytes = opdiff_onnx::Written::fixed(&file.case).unwrap().bytes;
+    let bytes = opdiff_onnx::Written::new(&file.case).unwrap().bytes;
     place.write("model.onnx", &bytes);
     bytes
 }

@@ -64,6 +64,8 @@ fn rust(name: &str, tests: &[PathBuf]) -> Vec<Outcome> {
     let quick = format!("profile.release.package.{own}.opt-level=0");
     fs::write(project.path().join("Cargo.toml"), manifest.to_string()).unwrap();
     fs::copy(worker.join("Cargo.lock"), project.path().join("Cargo.lock")).unwrap();
+    fs::create_dir(project.path().join(".cargo")).unwrap();
+    fs::copy(worker.join(".cargo/config.toml"), project.path().join(".cargo/config.toml")).unwrap();
     let modules: String =
         tests.iter().enumerate().map(|(at, test)| format!("#[path = {test:?}] mod t{at};\n")).collect();
     fs::create_dir(project.path().join("src")).unwrap();

@@ -14,22 +14,7 @@ use crate::support::TABLES;
 use crate::value::{Typed, Value, to_burn};
 use crate::{Result, quantized};
 
-/// Runs `case` in every way. The first is the most explicit, so an answer that differs from it is the one to judge.
-/// `cx` is left at the turn that gave the outcome.
 pub fn run(case: &Case, cx: &mut Context) -> Result<Answer> {
-    let first = run_once(case, cx)?;
-    for turn in 1..cx.ways {
-        cx.turn = turn;
-        let other = run_once(case, cx)?;
-        if other != first {
-            return Ok(other);
-        }
-    }
-    cx.turn = 0;
-    Ok(first)
-}
-
-fn run_once(case: &Case, cx: &mut Context) -> Result<Answer> {
     let Forward { leaves, outputs } = forward(case, cx)?;
     let mut grads = Vec::new();
     if let Some(objective) = objective(case, &outputs, cx)? {

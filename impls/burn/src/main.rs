@@ -1,4 +1,4 @@
-//! An opdiff worker for burn, on its flex or its wgpu device.
+//! An opdiff worker for burn, on its flex device or one of CubeCL's.
 
 mod call;
 mod context;
@@ -29,7 +29,7 @@ use crate::context::Context;
 use crate::source::DeviceSource;
 use crate::value::Value;
 
-const USAGE: &str = "usage: opdiff-burn [--device flex | --device wgpu [--fusion on|off]]";
+const USAGE: &str = "usage: opdiff-burn [--device flex | --device NAME [--fusion on|off]]";
 /// burn refuses by panicking, in these words.
 const REFUSALS: &[&str] = &[
     "is not supported",
@@ -57,7 +57,9 @@ impl Backend for Burn {
     fn run(&mut self, case: &Case) -> Result<Answer> {
         catch_panic(|| graph::run(case, &mut Context::new(&self.device, case))).map_err(|failure| match failure {
             Failure::Error(message) => {
-                let refusal = message.lines().find(|line| REFUSALS.iter().any(|words| line.contains(words)));
+                // What follows the place of the panic.
+                let said = message.split_once(": ").map_or("", |(_, said)| said);
+                let refusal = said.lines().find(|line| rows::is_refusal(REFUSALS, line));
                 refusal.map_or_else(|| Failure::error(&message), |line| Failure::unsupported(line.trim()))
             }
             other => other,
@@ -74,42 +76,55 @@ fn version() -> &'static str {
 }
 
 fn flex() -> Burn {
-    let source = DeviceSource { code: "Device::flex()", needs: "`flex`, `simd` and `autodiff`" };
+    let source = DeviceSource { code: "Device::flex()", needs: "`flex`, `simd`, `rayon` and `autodiff`".into() };
     // The default arithmetic fits: under autodiff, `grid_sample_2d` has no f64 coordinates for f32 tensors.
     Burn { device: Device::flex(), source, info: Info::new("burn", version(), support::flex()).with_device("flex") }
 }
 
-#[cfg(feature = "wgpu")]
-fn wgpu(fusion: bool) -> Result<Burn, &'static str> {
+/// A device of the CubeCL backends, if the worker was built with its feature.
+fn cubecl(name: &str, fusion: bool) -> Result<Burn, String> {
     if !fusion {
         // Fusion is compiled in. With no search for fusable ops allowed, each op runs on its own.
         // SAFETY: no other thread exists yet.
         unsafe { std::env::set_var("BURN_FUSION_MAX_EXPLORATIONS", "0") };
     }
-    let device = Device::wgpu(burn::tensor::DeviceKind::DefaultDevice);
-    let info =
-        Info::new("burn-wgpu", version(), support::wgpu(&device)).with_arithmetic(opdiff_oracle::Arithmetic::wgsl());
-    let needs = match fusion {
-        true => "`wgpu`, `fusion` and `autodiff`",
-        false => "`wgpu` and `autodiff`, and with `fusion` also BURN_FUSION_MAX_EXPLORATIONS=0",
+    macro_rules! devices {
+        ($($name:literal => $open:expr,)*) => {
+            match name {
+                $(#[cfg(feature = $name)] $name => Some(($open, stringify!($open))),)*
+                _ => None,
+            }
+        };
+    }
+    #[cfg(any(feature = "wgpu", feature = "vulkan", feature = "metal"))]
+    use burn::tensor::DeviceKind;
+    let opened: Option<(Device, &str)> = devices! {
+        "wgpu" => Device::wgpu(DeviceKind::DefaultDevice),
+        "vulkan" => Device::vulkan(DeviceKind::DefaultDevice),
+        "metal" => Device::metal(DeviceKind::DefaultDevice),
+        "cuda" => Device::cuda(0),
+        "rocm" => Device::rocm(0),
     };
-    let source = DeviceSource { code: "Device::wgpu(DeviceKind::DefaultDevice)", needs };
-    Ok(Burn { device, source, info: info.with_device(if fusion { "wgpu, fusion on" } else { "wgpu, fusion off" }) })
-}
-
-#[cfg(not(feature = "wgpu"))]
-fn wgpu(_fusion: bool) -> Result<Burn, &'static str> {
-    Err("this worker was built without the feature `wgpu`; `opdiff setup burn-wgpu` builds one with it")
+    let (device, code) =
+        opened.ok_or_else(|| format!("this worker was built without {name}; `opdiff setup burn --device` adds one"))?;
+    let info = Info::new(if name == "wgpu" { "burn-wgpu" } else { "burn" }, version(), support::cubecl(&device))
+        .with_arithmetic(opdiff_oracle::Arithmetic::wgsl())
+        .with_device(format!("{name}, fusion {}", if fusion { "on" } else { "off" }));
+    let needs = match fusion {
+        true => format!("`{name}`, `fusion` and `autodiff`"),
+        false => format!("`{name}` and `autodiff`, and with `fusion` also BURN_FUSION_MAX_EXPLORATIONS=0"),
+    };
+    Ok(Burn { device, source: DeviceSource { code, needs }, info })
 }
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
     let backend = match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [] | ["--device", "flex"] => Ok(flex()),
-        ["--device", "wgpu"] => wgpu(true),
-        ["--device", "wgpu", "--fusion", fusion @ ("on" | "off")]
-        | ["--fusion", fusion @ ("on" | "off"), "--device", "wgpu"] => wgpu(fusion == "on"),
-        _ => Err(USAGE),
+        ["--device", name] => cubecl(name, true),
+        ["--device", name, "--fusion", fusion @ ("on" | "off")]
+        | ["--fusion", fusion @ ("on" | "off"), "--device", name] => cubecl(name, fusion == "on"),
+        _ => Err(USAGE.into()),
     };
     let served = backend.map_err(std::io::Error::other).and_then(opdiff_oracle::serve);
     served.inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)

@@ -15,14 +15,14 @@ use crate::rows::{Literal, rows};
 
 rows! { cx =>
     Resize(attrs) [x] {
-        "antialias": [0], "keep_aspect_ratio_policy": ["stretch"], "without": ["leading_axes"],
+        "antialias": [0], "keep_aspect_ratio_policy": ["stretch"], "without": ["batch_or_channels"],
         "any_of": [
             {"ranks": [4], "mode": ["nearest", "linear"], "exclude_outside": [0]},
             {"ranks": [4], "mode": ["cubic"]},
             {"ranks": [4], "mode": ["lanczos3"], "exclude_outside": [1], "backward": false},
-            {"ranks": [3], "axes": [2, -1], "mode": ["nearest", "linear"], "exclude_outside": [0]},
-            {"ranks": [3], "axes": [2, -1], "mode": ["cubic"]},
-            {"ranks": [3], "axes": [2, -1], "mode": ["lanczos3"], "exclude_outside": [1], "backward": false},
+            {"ranks": [3], "mode": ["nearest", "linear"], "exclude_outside": [0]},
+            {"ranks": [3], "mode": ["cubic"]},
+            {"ranks": [3], "mode": ["lanczos3"], "exclude_outside": [1], "backward": false},
         ],
     } => {
         let (explicit, way) = (explicit(attrs, &x.shape)?, cx.choose(if x.rank() == 3 { 2 } else { 4 }));

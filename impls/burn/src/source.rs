@@ -1,8 +1,8 @@
 //! The frame of a standalone test.
 
 use burn::tensor::Device;
+use opdiff_oracle::Case;
 use opdiff_oracle::standalone::{Check, TestFile, TestPlan};
-use opdiff_oracle::{Case, Class, catch_panic};
 
 use crate::context::Context;
 use crate::rows::{self, Literal};
@@ -58,36 +58,21 @@ pub struct DeviceSource {
     /// The expression that makes it.
     pub code: &'static str,
     /// The features of burn that it needs, and anything else.
-    pub needs: &'static str,
+    pub needs: String,
 }
 
-/// The test of the way that shows the fault. Where no run can tell which that is, each way gets a test.
+/// The test of a plan.
 pub fn test(plan: &TestPlan, device: &Device, source: &DeviceSource) -> Result<TestFile> {
-    let case = &plan.case.case;
-    let turns = match plan.class {
-        None | Some(Class::Crash | Class::Timeout | Class::Flaky) => 0..Context::MOST_WAYS,
-        Some(_) => {
-            let mut cx = Context::new(device, case);
-            let _ = catch_panic(|| graph::run(case, &mut cx));
-            cx.turn..cx.turn + 1
-        }
+    let write = |case: &Case, checks: &[Check]| {
+        let mut cx = Context::new(device, case);
+        let autodiff = if case.upstream.is_some() { ".autodiff()" } else { "" };
+        cx.lines = Some(vec![format!("let device = {}{autodiff};", source.code)]);
+        script(case, checks, cx)
     };
-    let write = |case: &Case, checks: &[Check], turn: usize| {
-        let first =
-            format!("let device = {}{};", source.code, if case.upstream.is_some() { ".autodiff()" } else { "" });
-        script(case, checks, Context { turn, lines: Some(vec![first]), ..Context::new(device, case) })
-    };
-    let earlier: Vec<Script> = plan.case.before.iter().map(|case| write(case, &[], 0)).collect::<Result<_>>()?;
-    let mut scripts: Vec<(String, Script)> = Vec::new();
-    for turn in turns {
-        let next = write(case, &plan.checks, turn)?;
-        if scripts.iter().all(|(_, other)| *other != next) {
-            scripts.push((if scripts.is_empty() { String::new() } else { format!("way_{}", scripts.len() + 1) }, next));
-        }
-    }
+    let earlier: Vec<Script> = plan.case.before.iter().map(|case| write(case, &[])).collect::<Result<_>>()?;
     let needs = format!("burn with {}", source.needs);
     let dialect = Dialect { needs, imports: IMPORTS, result: None, lengths: "dims", scalar: "[1]", values: VALUES };
-    Ok(rust_test::file(&dialect, plan, &earlier, &scripts))
+    Ok(rust_test::file(&dialect, plan, &earlier, &write(&plan.case.case, &plan.checks)?))
 }
 
 fn script(case: &Case, checks: &[Check], mut cx: Context) -> Result<Script> {

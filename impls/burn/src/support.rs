@@ -2,6 +2,7 @@
 
 use opdiff_oracle::{Support, json};
 
+use crate::context::Context;
 use crate::rows::{self, Row};
 use crate::{functions, index, layers, quantized, reductions, resize, view, window};
 
@@ -24,13 +25,13 @@ pub fn flex() -> Support {
         "ranks": [0, 1, 2, 3, 4, 5, 6],
         "backward": true,
         "also": ["integer_math"],
+        "variants": {"way": Context::WAYS},
     });
     rows::support(TABLES, general)
 }
 
-/// What a wgpu device supports: the dtypes that it has, and the interpolations of the CubeCL backends.
-#[cfg_attr(not(feature = "wgpu"), expect(dead_code))]
-pub fn wgpu(device: &burn::tensor::Device) -> Support {
+/// What a device of the CubeCL backends supports: the dtypes that it has, and their interpolations.
+pub fn cubecl(device: &burn::tensor::Device) -> Support {
     use opdiff_oracle::DType;
 
     let present = |dtypes: &[DType]| -> Vec<DType> {
@@ -43,6 +44,8 @@ pub fn wgpu(device: &burn::tensor::Device) -> Support {
     support.index_dtypes = Some(present(&[DType::I32, DType::I64]));
     // Its kernels do not check indices.
     support.valid_only = true;
+    // A kernel is compiled for each rank, dtype and fusion.
+    support.data_sets = Some(4);
     let transforms = json!(["half_pixel", "align_corners"]);
     let narrower = json!({"dtypes": [], "ops": {
         "resize": {

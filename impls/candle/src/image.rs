@@ -108,13 +108,12 @@ fn resize_limits() -> Json {
         // It takes sizes, and has a backward pass for one whole factor on all axes.
         "without": ["fractional_scale"],
         "any_of": [
-            {"ranks": [4], "backward": false},
-            {"ranks": [3], "axes": [2, -1], "backward": false},
+            {"ranks": [3, 4], "backward": false},
             {
                 "ranks": [4], "dtypes": MATMUL_FLOATS, "with": ["several_axes"],
                 "without": ["fractional_ratio", "unequal_axes"],
             },
-            {"ranks": [3], "axes": [2, -1], "dtypes": MATMUL_FLOATS, "without": ["fractional_ratio"]},
+            {"ranks": [3], "dtypes": MATMUL_FLOATS, "without": ["fractional_ratio"]},
         ],
     })];
     if Tensor::zeros((1, 1, 1, 1), DType::F32, &Device::Cpu).and_then(|x| x.upsample_bilinear2d(2, 2, false)).is_ok() {
@@ -123,7 +122,7 @@ fn resize_limits() -> Json {
             "antialias": [0], "exclude_outside": [0], "ranks": [4], "backward": false,
         }));
     }
-    json!({"keep_aspect_ratio_policy": ["stretch"], "without": ["leading_axes"], "any_of": modes})
+    json!({"keep_aspect_ratio_policy": ["stretch"], "without": ["batch_or_channels"], "any_of": modes})
 }
 
 /// Nearest upsampling in 1 or 2 dimensions, or bilinear upsampling.

@@ -1,7 +1,8 @@
-//! An opdiff worker for candle on the CPU.
+//! An opdiff worker for candle.
 
 #![allow(clippy::needless_question_mark, reason = "a call reads as it does in a test")]
 
+mod device;
 mod functions;
 mod graph;
 mod image;
@@ -46,8 +47,13 @@ impl Backend for Candle {
             "backward": true,
             "also": ["integer_math"],
         });
-        Info::new("candle", version, rows::support(TABLES, general))
-            .with_arithmetic(Arithmetic::ieee(Width::Tensor, Width::F64))
+        let mut support = rows::support(TABLES, general);
+        // Only the CPU's kernels check indices, and take coordinates in f64.
+        support.valid_only = !device::chosen().device.is_cpu();
+        let coordinates = if support.valid_only { Width::F32 } else { Width::F64 };
+        Info::new("candle", version, support)
+            .with_arithmetic(Arithmetic::ieee(Width::Tensor, coordinates))
+            .with_device(device::chosen().name)
             .with_tests()
     }
 
@@ -66,5 +72,12 @@ fn main() -> std::io::Result<()> {
         // SAFETY: no other thread exists yet.
         unsafe { std::env::set_var("RAYON_NUM_THREADS", "1") };
     }
+    let args: Vec<String> = std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
+    match &args[..] {
+        [] => Ok(()),
+        [flag, name] if flag == "--device" => device::choose(name),
+        _ => Err("usage: opdiff-candle [--device cpu|cuda|metal]".into()),
+    }
+    .map_err(std::io::Error::other)?;
     opdiff_oracle::serve(Candle)
 }

@@ -3,6 +3,8 @@
 use candle_core::Error;
 use opdiff_oracle::Failure;
 
+use crate::rows::is_refusal;
+
 pub type Result<T, E = Stop> = std::result::Result<T, E>;
 
 /// A [`Failure`] that `?` can make from an error of candle.
@@ -33,12 +35,10 @@ fn classify(error: Error) -> Failure {
         | Error::EmptyTensor { .. } => Failure::unsupported(error),
         // Without the shapes in the message, equal refusals are counted together.
         Error::MatMulUnexpectedStriding(_) => Failure::unsupported("matmul with these strides"),
-        Error::Msg(message) if REFUSALS.iter().any(|words| message.contains(words)) => {
-            match message.split_once(" if ksize") {
-                Some((pooling, _)) => Failure::Unsupported(format!("{pooling} if the stride is not the kernel's size")),
-                None => Failure::Unsupported(message),
-            }
-        }
+        Error::Msg(message) if is_refusal(REFUSALS, &message) => match message.split_once(" if ksize") {
+            Some((pooling, _)) => Failure::Unsupported(format!("{pooling} if the stride is not the kernel's size")),
+            None => Failure::Unsupported(message),
+        },
         _ => Failure::error(error),
     }
 }

@@ -3,11 +3,11 @@
 use opdiff_oracle::Case;
 use opdiff_oracle::standalone::{Check, TestFile, TestPlan};
 
-use crate::graph;
 use crate::refusal::Result;
 use crate::rows::{self, Row};
 use crate::rust_test::{self, Dialect, Script};
 use crate::value::{Operand, literal};
+use crate::{device, graph};
 
 const IMPORTS: &[&str] = &[
     "candle_core::DType",
@@ -54,11 +54,12 @@ pub fn test(tables: &[&[Row]], plan: &TestPlan) -> Result<TestFile> {
         values: VALUES,
     };
     let earlier: Vec<Script> = plan.case.before.iter().map(|case| script(tables, case, &[])).collect::<Result<_>>()?;
-    Ok(rust_test::file(&dialect, plan, &earlier, &[(String::new(), script(tables, &plan.case.case, &plan.checks)?)]))
+    Ok(rust_test::file(&dialect, plan, &earlier, &script(tables, &plan.case.case, &plan.checks)?))
 }
 
 fn script(tables: &[&[Row]], case: &Case, checks: &[Check]) -> Result<Script> {
     let mut script = Script::default();
+    script.forward.extend(device::opening());
     let values = graph::values(tables, case, literal, &mut script.forward)?;
     if let Some(objective) = graph::objective(case, &values, literal)? {
         let name = if checks.iter().any(|check| check.gradient_of.is_some()) { "grads" } else { "_" };

@@ -1,9 +1,10 @@
 //! A tensor, or the source code that gives one.
 
-use candle_core::{DType, Device, Tensor, WithDType};
+use candle_core::{DType, Tensor, WithDType};
 use opdiff_oracle::half::{bf16, f16};
 use opdiff_oracle::{self as oracle, Element};
 
+use crate::device;
 use crate::refusal::Result;
 use crate::rows::Literal;
 use crate::rows::attrs::refuse;
@@ -141,7 +142,7 @@ pub fn dtype(dtype: oracle::DType) -> Result<DType> {
 
 pub fn upload(tensor: &oracle::Tensor) -> Result<Value> {
     fn of<T: WithDType>(values: Vec<T>, tensor: &oracle::Tensor) -> Result<Value> {
-        Ok(Value::Held(vec![Tensor::from_vec(values, tensor.shape(), &Device::Cpu)?]))
+        Ok(Value::Held(vec![Tensor::from_vec(values, tensor.shape(), &device::chosen().device)?]))
     }
     match dtype(tensor.dtype())? {
         DType::F16 => of(tensor.to_vec::<f16>(), tensor),
@@ -164,7 +165,7 @@ pub fn literal(tensor: &oracle::Tensor) -> Result<Value> {
     let shape = tensor.shape().to_vec();
     let lengths = if shape.is_empty() { "()".into() } else { shape.literal() };
     Ok(Value::Code {
-        code: format!("Tensor::from_vec(vec!{}, {lengths}, &Device::Cpu)?{cast}", elements(tensor, kind)),
+        code: format!("Tensor::from_vec(vec!{}, {lengths}, &{})?{cast}", elements(tensor, kind), device::chosen().code),
         shape,
     })
 }

@@ -20,6 +20,7 @@ class Input:
     dtype: str
     array: Array
     grad: bool
+    constant: bool = False
 
 
 @dataclass(slots=True)
@@ -46,6 +47,11 @@ class Model:
     bytes: bytes
     feeds: dict[str, Array]
     fixed: bool
+    earlier: dict[str, Array] | None = None
+
+    def calls(self) -> list[dict[str, Array]]:
+        """The feeds of each call of the loaded model. The last one is the case."""
+        return [self.feeds] if self.earlier is None else [self.earlier, self.feeds]
 
 
 @dataclass(slots=True)
@@ -61,7 +67,8 @@ class Answer:
 class Case:
     """A graph whose last node is the output. Without `upstream` it is forward only.
 
-    `outputs` names the further outputs, and `upstreams` has the gradients that arrive at some of them.
+    `outputs` names the further outputs, and `upstreams` has the gradients that arrive at some of them. `variant`
+    has a choice for each setting that the worker declares.
     """
 
     inputs: list[Input]
@@ -70,6 +77,7 @@ class Case:
     outputs: list[str] = field(default_factory=list)
     upstreams: dict[str, Array] = field(default_factory=dict)
     model: Model | None = None
+    variant: Mapping[str, str | int] = field(default_factory=dict)
     _stated_dtypes: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -81,12 +89,20 @@ class Case:
         """Reads a request. `read` gives the array of each tensor: the inputs in order, then the upstream gradients."""
         upstream = message.get("upstream")
         inputs = [
-            Input(item["name"], item["dtype"], read(item, item["dtype"]), bool(upstream and item.get("grad")))
+            Input(
+                item["name"],
+                item["dtype"],
+                read(item, item["dtype"]),
+                bool(upstream and item.get("grad")),
+                bool(item.get("constant")),
+            )
             for item in message["inputs"]
         ]
         nodes = [_node(item) for item in message["nodes"]]
         outputs = [name for name in nodes[-1].results if name and name != nodes[-1].name] + message.get("outputs", [])
-        case = cls(inputs, nodes, None, outputs, _stated_dtypes=message.get("dtypes", {}))
+        case = cls(
+            inputs, nodes, None, outputs, variant=message.get("variant", {}), _stated_dtypes=message.get("dtypes", {})
+        )
         if upstream:
             case.upstream = read(upstream, upstream.get("dtype") or case.dtypes()[nodes[-1].name])
         for name, item in message.get("upstreams", {}).items():
@@ -94,6 +110,10 @@ class Case:
         if model := message.get("model"):
             feeds = {name: _feed(inputs, value) for name, value in model["feeds"]}
             case.model = Model(bytes.fromhex(model["hex"]), feeds, model["fixed"])
+            if "earlier" in model:
+                case.model.earlier = {
+                    name: _feed(inputs, value) for name, value in zip(feeds, model["earlier"], strict=True)
+                }
         return case
 
     def dtypes(self) -> dict[str, str]:

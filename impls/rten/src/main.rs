@@ -9,10 +9,10 @@ mod source;
 
 use opdiff_onnx::Written;
 use opdiff_oracle::standalone::{TestFile, TestPlan};
-use opdiff_oracle::{Answer, Backend, Case, DType, Failure, Info, OpSupport, Support};
+use opdiff_oracle::{Answer, Backend, Case, DType, Failure, Info, OpSupport, Support, catch_panic};
 use serde_json::json;
 
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, Settings};
 
 struct Rten(Runtime);
 
@@ -20,6 +20,11 @@ struct Rten(Runtime);
 fn support() -> Support {
     let mut support = Support::of(&[], &[DType::F32], false);
     support.integer_dtypes = Some(vec![DType::I64, DType::I32, DType::I8, DType::U8, DType::Bool]);
+    let variants = json!({
+        "optimization": ["all", "all", "off"], "prepack": ["off", "on"], "threads": [1, runtime::THREADS],
+        "call": ["first", "first", "second"],
+    });
+    support.variants = serde_json::from_value(variants).expect("the variants are well formed");
     let limits = [
         ("resize", json!({"ranks": [1, 2, 3, 4], "without": ["leading_axes"]})),
         ("pad", json!({"any_of": [{"mode": ["constant"]}, {"without": ["leading_axes"]}]})),
@@ -40,12 +45,15 @@ fn support() -> Support {
 
 impl Backend for Rten {
     fn info(&self) -> Info {
-        let support = onnx::narrow(support(), |case| self.0.run(Written::fixed(case)?));
+        let support = onnx::narrow(support(), |case| self.0.run(&Written::new(case)?, Settings::of(case)));
         Info::new("rten", option_env!("OPDIFF_FRAMEWORK_VERSION").unwrap_or("0.28.0"), support).with_tests()
     }
 
     fn run(&mut self, case: &Case) -> Result<Answer, Failure> {
-        self.0.run(Written::fixed(case)?)
+        let (model, settings) = (Written::new(case)?, Settings::of(case));
+        let as_written = Settings { optimizes: false, ..settings };
+        let runs_as_written = || settings.optimizes && catch_panic(|| self.0.run(&model, as_written)).is_ok();
+        onnx::unless_made_by_optimizer(self.0.run(&model, settings), runs_as_written)
     }
 
     fn write_test(&mut self, plan: &TestPlan) -> Result<Vec<TestFile>, Failure> {

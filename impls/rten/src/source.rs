@@ -2,10 +2,11 @@
 
 use opdiff_onnx::Written;
 use opdiff_oracle::standalone::{TestFile, TestPlan};
-use opdiff_oracle::{DType, Failure};
+use opdiff_oracle::{Case, DType, Failure};
 
 use crate::onnx;
-use crate::rust_test::{Dialect, elements, primitive};
+use crate::runtime::Settings;
+use crate::rust_test::{Dialect, elements, outputs, primitive};
 
 const VALUES: &str = "fn values<T: Copy + Into<f64>>(tensor: &Tensor<T>) -> Vec<f64> {
     tensor.iter().map(|&value| value.into()).collect()
@@ -15,29 +16,46 @@ const VALUES: &str = "fn values<T: Copy + Into<f64>>(tensor: &Tensor<T>) -> Vec<
 pub fn test(plan: &TestPlan) -> Result<Vec<TestFile>, Failure> {
     let dialect = Dialect {
         needs: "rten with `onnx_format`, rten-tensor, and `model.onnx` beside it".into(),
-        imports: &["rten::ModelOptions", "rten_tensor::Tensor", "rten_tensor::prelude::* for Tensor"],
+        imports: &[
+            "rten::ModelOptions",
+            "rten::RunOptions",
+            "rten::ThreadPool",
+            "rten_tensor::Tensor",
+            "rten_tensor::prelude::* for Tensor",
+        ],
         result: Some("Result<(), Box<dyn std::error::Error>>"),
         lengths: "shape",
         scalar: "[0usize; 0]",
         values: VALUES,
     };
-    onnx::files(&dialect, plan, &[""], |_, model, file, outputs| run(model, file, outputs))
+    onnx::files(&dialect, plan, run)
 }
 
-fn run(model: &Written, file: &str, outputs: &[&str]) -> Vec<String> {
-    let mut lines = vec![format!("let model = ModelOptions::with_all_ops().load(include_bytes!({file:?}).to_vec())?;")];
-    let mut feeds = Vec::new();
-    for (at, feed) in model.feeds.iter().enumerate() {
-        let (name, data) = (&feed.name, elements(&feed.tensor, held(feed.tensor.dtype())));
-        lines.push(format!("let {name} = Tensor::from_data(&{:?}, vec!{data});", feed.tensor.shape()));
-        feeds.push(format!("(model.input_ids()[{at}], {name}.into())"));
+fn run(case: &Case, model: &Written, file: &str) -> Vec<String> {
+    let Settings { optimizes, prepacks, threads } = Settings::of(case);
+    let mut lines = vec![
+        "let mut loader = ModelOptions::with_all_ops();".into(),
+        format!("loader.enable_optimization({optimizes}).prepack_weights({prepacks});"),
+        format!("let model = loader.load(include_bytes!({file:?}).to_vec())?;"),
+        "let mut options = RunOptions::default();".into(),
+        format!("options.thread_pool = Some(ThreadPool::with_num_threads({threads}).into());"),
+    ];
+    let calls = onnx::calls(model);
+    for (call, feeds) in calls.iter().enumerate() {
+        let mut inputs = Vec::new();
+        for (at, (name, tensor)) in feeds.iter().enumerate() {
+            let data = elements(tensor, held(tensor.dtype()));
+            lines.push(format!("let {name} = Tensor::from_data(&{:?}, vec!{data});", tensor.shape()));
+            inputs.push(format!("(model.input_ids()[{at}], {name}.into())"));
+        }
+        let (result, options) =
+            if call + 1 == calls.len() { ("let mut outputs = ", "options") } else { ("", "options.clone()") };
+        lines.push(format!("{result}model.run(vec![{}], model.output_ids(), Some({options}))?;", inputs.join(", ")));
     }
-    lines.push(format!("let inputs = vec![{}];", feeds.join(", ")));
-    lines.push("let mut outputs = model.run(inputs, model.output_ids(), None)?;".into());
     let take = |(output, &dtype): (&&str, &DType)| {
         format!("let {output}: Tensor<{}> = outputs.remove(0).try_into()?;", held(dtype))
     };
-    lines.extend(outputs.iter().zip(&model.dtypes).map(take));
+    lines.extend(outputs(case).iter().zip(&model.dtypes).map(take));
     lines
 }
 

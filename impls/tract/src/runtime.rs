@@ -1,8 +1,10 @@
 //! Running a model on tract.
 
 use opdiff_onnx::Written;
-use opdiff_oracle::{Answer, DType, Failure, Tensor};
+use opdiff_oracle::{Answer, Case, DType, Failure, Tensor};
 use tract_onnx::prelude::{self as tract, DatumType, Framework, InferenceModelExt, IntoRunnable, TractResult};
+
+use crate::onnx;
 
 pub const TYPES: [(DType, DatumType); 12] = [
     (DType::F32, DatumType::F32),
@@ -31,12 +33,21 @@ const REFUSALS: &[&str] = &[
 ];
 
 /// How far tract transforms a model before it runs it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
-    /// `into_typed`.
     Plain,
-    /// `into_optimized`.
+    Decluttered,
     Optimized,
+}
+
+impl Mode {
+    pub fn of(case: &Case) -> Self {
+        match () {
+            () if case.variant.is("optimization", "off") => Self::Plain,
+            () if case.variant.is("optimization", "declutter") => Self::Decluttered,
+            () => Self::Optimized,
+        }
+    }
 }
 
 pub struct Runtime(tract_onnx::Onnx);
@@ -50,8 +61,7 @@ impl Runtime {
         self.evaluate(model, mode).map_err(|error| {
             let cause = error.root_cause().to_string();
             let text = error.chain().map(ToString::to_string).collect::<Vec<_>>().join(": ");
-            let lower = text.to_lowercase();
-            if REFUSALS.iter().any(|words| lower.contains(words)) {
+            if onnx::is_refusal(REFUSALS, &cause) {
                 Failure::Unsupported(cause)
             } else {
                 // The cause comes first: the context around it holds names and shapes.
@@ -61,14 +71,17 @@ impl Runtime {
     }
 
     fn evaluate(&self, model: &Written, mode: Mode) -> TractResult<Answer> {
-        let inputs =
-            model.feeds.iter().map(|feed| to_tract(&feed.tensor).map(Into::into)).collect::<TractResult<_>>()?;
         let parsed = self.0.model_for_read(&mut model.bytes.as_slice())?;
         let typed = match mode {
             Mode::Plain => parsed.into_typed()?,
+            Mode::Decluttered => parsed.into_typed()?.into_decluttered()?,
             Mode::Optimized => parsed.into_optimized()?,
         };
-        let outputs = typed.into_runnable()?.run(inputs)?;
+        let (mut state, mut outputs) = (typed.into_runnable()?.spawn()?, tract::TVec::new());
+        for feeds in onnx::calls(model) {
+            outputs =
+                state.run(feeds.iter().map(|feed| to_tract(feed.1).map(Into::into)).collect::<TractResult<_>>()?)?;
+        }
         let more = outputs.iter().zip(&model.dtypes).skip(1).map(|(output, &dtype)| from_tract(output, dtype));
         Ok(Answer::new(from_tract(&outputs[0], model.dtypes[0])?, Vec::new())
             .with_more_outputs(more.collect::<TractResult<_>>()?))

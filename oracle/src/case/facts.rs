@@ -78,6 +78,7 @@ impl Facts {
         let is_inner = position < case.last_call();
         self.flag(Feature::Consumed, is_inner);
         self.opt_in(Feature::InnerOutput, is_inner && node.is_output);
+        self.opt_in(Feature::Constant, case.inputs.iter().any(|input| input.constant));
         let tracked = case.tracked();
         let is_float = |arg: usize| specs.get(arg).is_some_and(|spec| spec.dtype.is_float());
         let backward = tracked[case.inputs.len() + position];

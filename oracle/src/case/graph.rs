@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use smallvec::SmallVec;
 
 use crate::ops::lower::{calls, track};
-use crate::{Node, Tensor};
+use crate::{Node, Tensor, Variant};
 
 /// A graph whose last node is the output. It may have [more outputs](Case::more_outputs).
 ///
@@ -20,8 +20,8 @@ pub struct Case {
     pub nodes: Vec<Node>,
     /// The gradient that arrives at the output. Without it the case is forward only.
     pub upstream: Option<Tensor>,
-    /// The ONNX opset in which a runtime is to get it, where that can state it. It changes no right answer.
-    pub opset: Option<u8>,
+    /// How an implementation is to run it.
+    pub variant: Variant,
 }
 
 /// A named tensor that a case starts from.
@@ -48,13 +48,13 @@ impl Input {
 impl Case {
     /// A case of these parts. Nothing is checked until [`Case::specs`].
     pub fn new(inputs: Vec<Input>, nodes: Vec<Node>, upstream: Option<Tensor>) -> Self {
-        Self { inputs, nodes, upstream, opset: None }
+        Self { inputs, nodes, upstream, variant: Variant::default() }
     }
 
-    /// The same inputs and opset with other nodes.
+    /// The same inputs and variant with other nodes.
     #[doc(hidden)]
     pub fn with_nodes(&self, nodes: Vec<Node>, upstream: Option<Tensor>) -> Self {
-        Self { inputs: self.inputs.clone(), nodes, upstream, opset: self.opset }
+        Self { inputs: self.inputs.clone(), nodes, upstream, variant: self.variant.clone() }
     }
 
     /// The name of a value.

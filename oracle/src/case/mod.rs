@@ -8,6 +8,7 @@ mod lowered;
 mod panics;
 mod show;
 mod support;
+mod variant;
 
 pub use answer::{Answer, Failure};
 pub use graph::{Case, Input};
@@ -15,3 +16,4 @@ pub use kernels::{Kernels, run_graph};
 pub(crate) use lowered::Lowered;
 pub use panics::catch_panic;
 pub use support::{OpSupport, Support};
+pub use variant::{Choice, Variant};

@@ -36,7 +36,8 @@ impl fmt::Display for Case {
         let mut lines = Vec::new();
         for input in &self.inputs {
             let grad = if input.grad && self.upstream.is_some() { "  (takes a gradient)" } else { "" };
-            lines.push(format!("{} = {:?}{grad}", input.name, input.tensor));
+            let constant = if input.constant { "  (a constant)" } else { "" };
+            lines.push(format!("{} = {:?}{grad}{constant}", input.name, input.tensor));
         }
         push_calls(&mut lines, &self.nodes, &|value| self.name(value), "");
         lines.extend(self.upstream.iter().map(|upstream| format!("upstream = {upstream:?}")));
@@ -45,6 +46,7 @@ impl fmt::Display for Case {
             lines.extend((position < self.last_call()).then(|| format!("{name} is an output too")));
             lines.extend(upstream.map(|upstream| format!("upstream of {name} = {upstream:?}")));
         }
+        lines.extend((!self.variant.is_empty()).then(|| format!("run with {}", self.variant)));
         f.write_str(&lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n"))
     }
 }

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::variant::plain_word;
 use crate::tensor::attrs::same_value;
-use crate::{Case, DType, Facts, Family, Feature, Node, Op, Spec};
+use crate::{Case, Choice, DType, Facts, Family, Feature, Node, Op, Spec};
 
 /// The cases that an implementation takes. The generator stays inside it.
 ///
@@ -65,6 +66,16 @@ pub struct Support {
     /// Whether it trusts its caller, and so must not be given invalid cases.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub valid_only: bool,
+    /// The settings of a case's [`Variant`](crate::Variant), each with its choices. The first is the default, and one
+    /// that is listed twice is drawn twice as often.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub variants: BTreeMap<String, Vec<Choice>>,
+    /// Whether it runs a case otherwise if an input is [constant](crate::Input::constant).
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub constants: bool,
+    /// For one that compiles: how many cases in a row are to differ only in their data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data_sets: Option<u16>,
 }
 
 /// The nodes of one op that an implementation takes. The default is all of them.
@@ -164,6 +175,11 @@ impl Support {
     /// If a known op is narrowed by an attribute or a value that it does not have.
     pub fn normalize(&mut self) -> Result<Vec<String>, String> {
         only_flags(&self.without)?;
+        for (name, choices) in std::mem::take(&mut self.variants) {
+            let name = plain_word(&name).map_err(|error| format!("variants: {error}"))?;
+            lacks(choices.is_empty(), || format!("variants: {name} has no choice"))?;
+            self.variants.insert(name, choices);
+        }
         let mut unknown = Vec::new();
         for (name, mut narrowed) in std::mem::take(&mut self.ops) {
             match Op::named(&name) {

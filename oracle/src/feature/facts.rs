@@ -68,7 +68,7 @@ impl Facts {
         );
     }
 
-    /// Sets one of [`Feature::OPT_IN`]. Where such a flag is not set it has no value, so that an implementation
+    /// Sets a flag that only some implementations are sent. Where it is not set it has no value, so that one
     /// which never heard of it is not said to lack it.
     pub(crate) fn opt_in(&mut self, flag: Feature, on: bool) {
         if on {

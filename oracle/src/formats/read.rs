@@ -88,7 +88,7 @@ pub(crate) fn graph(object: &Object, source: &mut Source) -> Result<Case, String
         case.inputs.push(Input { constant, ..Input::new(name.clone(), tensor, grad.map_err(named)?) });
     }
     case.nodes = read_nodes(&nodes, &mut names, false, source)?;
-    case.opset = object.optional("opset")?;
+    case.variant = object.optional("variant")?.unwrap_or_default();
     let last = case.nodes.len().checked_sub(1).ok_or("a case needs at least one node")?;
     for name in object.optional::<Vec<String>>("outputs")?.unwrap_or_default() {
         let position = case.nodes.iter().position(|node| node.name == name);

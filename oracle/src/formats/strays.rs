@@ -84,7 +84,7 @@ impl Place<'_> {
                 "before",
                 "repeat",
                 "bytes",
-                "opset",
+                "variant",
                 "dtypes",
             ],
             Place::Input => &["name", "dtype", "shape", "data", "runs", "grad", "constant"],

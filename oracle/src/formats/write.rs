@@ -61,10 +61,7 @@ pub(crate) fn case_fields(out: &mut Vec<u8>, case: &Case, elements: &mut Element
     });
     field(out, "nodes", indent);
     nodes(out, &case.nodes, &|value| case.name(value), matches!(elements, Elements::Short), indent);
-    if let Some(opset) = case.opset {
-        field(out, "opset", indent);
-        push(out, &opset);
-    }
+    by_name(out, "variant", indent, case.variant.iter(), push);
     // A worker is told the dtypes that later ops give, so that it needs no rule for each.
     if !matches!(elements, Elements::Short) && case.nodes.iter().any(|node| !node.op.family().is_original()) {
         let specs = case.specs_so_far().0;

@@ -30,6 +30,9 @@ const FIELDS: &[&str] = &[
     "without",
     "also",
     "valid_only",
+    "variants",
+    "constants",
+    "data_sets",
     "writes_tests",
 ];
 

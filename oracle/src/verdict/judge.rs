@@ -3,13 +3,13 @@
 use std::sync::OnceLock;
 
 use super::compare::compare;
+use super::disputes::Call;
 use super::sides::Search;
 use super::{Class, Fault, Shares, Tally, Verdict};
 use crate::bound::{Ball, Balls, Choices, Real, Tie};
 use crate::case::Lowered;
-use crate::ops::{PaddingMode, SampleMode};
 use crate::reference::Evaluation;
-use crate::{Answer, Arithmetic, Case, Failure, Invalid, Op, Spec, Tensor};
+use crate::{Answer, Arithmetic, Case, Failure, Invalid, Node, Spec, Tensor};
 
 /// The right answer to one case, with the bounds for one [`Arithmetic`].
 ///
@@ -199,28 +199,15 @@ impl<'a> Judge<'a> {
     }
 
     /// Where an implementation may be following another reading of the ONNX standard.
-    fn ambiguity(&self, expected: &Evaluation, answer: &Answer, class: Class) -> Option<&'static str> {
-        let node = self.case.nodes.last()?;
-        match (&node.op, class) {
-            (Op::Resize(attrs), Class::Shape)
-                if attrs.follows_onnx_text(&expected.values[node.args[0]].spec, answer.output.shape()) =>
-            {
-                Some(
-                    "its text puts the roi into the length, as this implementation does, and its reference code does not",
-                )
-            }
-            (Op::GridSample(attrs), Class::Value)
-                if (attrs.mode, attrs.padding_mode) == (SampleMode::Cubic, PaddingMode::Border) =>
-            {
-                let outside = expected.values[node.args[1]].iter().any(|point| point.mid.hi.abs() > 1.0);
-                outside.then_some("for a point outside, PyTorch and opdiff clamp each tap, and ONNX's reference code clamps the point")
-            }
-            (Op::Max(_) | Op::Min(_) | Op::Maximum(_) | Op::Minimum(_) | Op::MaxPool(_), Class::Nonfinite) => {
-                let has_nan = node.args.iter().any(|&arg| expected.values[arg].iter().any(|ball| ball.mid.hi.is_nan()));
-                has_nan.then_some("NumPy, PyTorch and opdiff pass a NaN on, and IEEE's maximumNumber skips it; either should hold for every order of the operands")
-            }
-            _ => None,
-        }
+    fn dispute(&self, expected: &Evaluation, answer: &Answer, class: Class) -> Option<&'static str> {
+        let (node, front) = self.case.nodes.split_last()?;
+        let is_right_for = |op| {
+            let nodes = front.iter().cloned().chain([Node { op, ..node.clone() }]).collect();
+            let other = self.case.with_nodes(nodes, self.case.upstream.clone());
+            matches!(Judge::new(&other, &self.arithmetic).verdict(&Ok(answer.clone())), Verdict::Pass(_))
+        };
+        let operands = node.args.iter().map(|&arg| &expected.values[arg]).collect();
+        Call { op: &node.op, operands, class, shape: answer.output.shape(), is_right_for: &is_right_for }.dispute()
     }
 
     /// Whether the output alone, without the gradients, is right or a tie.
@@ -257,7 +244,7 @@ impl<'a> Judge<'a> {
             let message = "the output is right for one way of choosing among repeated updates or at ties, but the gradients fit none that goes with it";
             fault = Fault::new(Class::Gradient, message);
         }
-        if let Some(readings) = self.ambiguity(expected, answer, fault.class) {
+        if let Some(readings) = self.dispute(expected, answer, fault.class) {
             fault.message =
                 format!("{}\nthe ONNX standard is ambiguous here: {readings}", fault.message).trim().to_owned();
         }

@@ -1,6 +1,7 @@
 //! Judging an implementation's answer.
 
 mod compare;
+mod disputes;
 mod explain;
 mod judge;
 mod outcome;

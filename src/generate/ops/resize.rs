@@ -120,7 +120,9 @@ fn axes(
 ) -> Option<(Shape, Shape)> {
     let rank = shape.len();
     let (spatial, uniform) = (rank.saturating_sub(2), b.scale == Scale::Uniform);
-    let mut moved: Shape = if rank > 2 && b.wants(Feature::LeadingAxes, if uniform { 8 } else { 22 }) {
+    let mut moved: Shape = if rank > 2 && !b.may(Feature::BatchOrChannels) {
+        b.some_axes(&shape[2..], 60).iter().map(|axis| axis + 2).collect()
+    } else if rank > 2 && b.wants(Feature::LeadingAxes, if uniform { 8 } else { 22 }) {
         b.some_axes(shape, 60)
     } else if rank > 1 && b.wants(Feature::SeveralAxes, if uniform { 90 } else { 60 }) {
         (spatial..rank).collect()

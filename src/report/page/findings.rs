@@ -34,7 +34,7 @@ pub(super) fn section(report: &Report) -> Option<Markup> {
                     }
                 }
             }
-            @for &(at, finding) in &findings { (article(at, finding)) }
+            @for &(at, finding) in &findings { (article(&anchor(at), finding, facts(finding))) }
         }
     })
 }
@@ -51,10 +51,11 @@ fn cases(finding: &Finding) -> String {
     format!("{} {}", grouped(finding.count), if finding.count == 1 { "case" } else { "cases" })
 }
 
-fn article(position: usize, finding: &Finding) -> Markup {
+/// A finding with its case, and then `more`.
+pub(super) fn article(id: &str, finding: &Finding, more: Markup) -> Markup {
     let judge = finding.judge();
     html! {
-        article id=(anchor(position)) {
+        article id=(id) {
             div.head {
                 h3 {
                     code { (plain(&finding.op)) } " " (finding.predicate()) " in "
@@ -74,7 +75,7 @@ fn article(position: usize, finding: &Finding) -> Markup {
             @if let Some(derivation) = finding.derivation(&judge) {
                 details { summary { "How the right value comes about" } pre { (plain_lines(&derivation)) } }
             }
-            (facts(finding))
+            (more)
         }
     }
 }

@@ -1,5 +1,7 @@
 //! A run as one HTML page. It has no script and loads nothing.
 
+#[cfg(feature = "cli")]
+mod conformance;
 mod feature_value;
 mod features;
 mod findings;
@@ -10,6 +12,8 @@ mod state;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+#[cfg(feature = "cli")]
+pub(crate) use self::conformance::conformance;
 use self::state::State;
 use super::escape::{abridged, counted, labelled, plain};
 use super::{Checked, Outcome, Report};
@@ -17,6 +21,24 @@ use super::{Checked, Outcome, Report};
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 /// The most rows for a replay's cases. Failures come first.
 const MOST_REPLAYED: usize = 2000;
+
+fn document(title: &str, body: Markup) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { "opdiff: " (title) }
+                link rel="icon" href="data:,";
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body { (body) }
+        }
+    };
+    page.into_string() + "\n"
+}
 
 impl Report {
     /// The report as a self-contained HTML page. Its links to findings' files are relative to the output folder.
@@ -28,32 +50,19 @@ impl Report {
             ("errors", "Error over bound", spread::section(self)),
         ];
         let sections: Vec<_> = sections.into_iter().filter_map(|(id, name, body)| Some((id, name, body?))).collect();
-        let page = html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta http-equiv="Content-Security-Policy" content=(POLICY);
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    title { "opdiff: " (self.outcome()) }
-                    link rel="icon" href="data:,";
-                    style { (PreEscaped(include_str!("style.css"))) }
-                }
-                body {
-                    header {
-                        nav { b { "opdiff" } @for (id, name, _) in &sections { a href={ "#" (id) } { (name) } } }
-                        h1 { (self.outcome()) }
-                        p.quiet { (self.circumstances()) (self.limits()) }
-                    }
-                    main {
-                        (self.notices())
-                        (self.totals())
-                        @for (id, name, body) in &sections { section id=(id) { h2 { (name) } (body) } }
-                    }
-                }
+        let body = html! {
+            header {
+                nav { b { "opdiff" } @for (id, name, _) in &sections { a href={ "#" (id) } { (name) } } }
+                h1 { (self.outcome()) }
+                p.quiet { (self.circumstances()) (self.limits()) }
+            }
+            main {
+                (self.notices())
+                (self.totals())
+                @for (id, name, body) in &sections { section id=(id) { h2 { (name) } (body) } }
             }
         };
-        page.into_string() + "\n"
+        document(&self.outcome(), body)
     }
 
     /// The flags that narrowed the run.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from ..case import Answer, Case
+from ..tensors import Array
 
 
 @dataclass
@@ -19,6 +20,12 @@ class Script:
     forward: list[str]
     backward: list[str] = field(default_factory=list)
     files: Mapping[str, bytes] = field(default_factory=dict)
+
+
+def array_source(array: Array) -> str:
+    """The expression that makes a NumPy array."""
+    dtype = "bool" if array.dtype.kind == "b" else f"np.{array.dtype.name}"
+    return f"np.array({array.tolist()!r}, {dtype})" if array.size else f"np.empty({array.shape!r}, {dtype})"
 
 
 class Adapter(Protocol):

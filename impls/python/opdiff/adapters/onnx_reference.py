@@ -30,6 +30,7 @@ class OnnxReference:
             "integer_dtypes": ["i64", "i32", "i16", "i8", "u64", "u32", "u16", "u8", "bool"],
             "onnx": {"opset": onnx.defs.onnx_opset_version()},
             "ops": {"grid_sample": sampling},
+            "variants": {"shapes": ["fixed"], "weights": ["constant"]},
             "max_work": 0,  # Several of its ops are loops in Python.
         }
 
@@ -45,4 +46,6 @@ class OnnxReference:
 
     def script(self, case: Case, checks: Sequence[Mapping[str, Any]], stem: str) -> Script:
         imports = ["from onnx.reference import ReferenceEvaluator"]
-        return onnx_script.script(case, checks, stem, imports, ["session = ReferenceEvaluator(model)"])
+        return onnx_script.script(
+            case, checks, stem, imports, ["session = ReferenceEvaluator(model)"], "session.run(None, feeds)"
+        )

@@ -1,6 +1,6 @@
-"""ONNX Runtime: its kernels on single ops, and its graph optimizations on cases of several."""
+"""ONNX Runtime, at each level of optimization."""
 
-import re
+import functools
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,19 +12,23 @@ from onnxruntime.capi import _pybind_state as runtime
 from ..case import Answer, Case, Model, Unsupported
 from ..onnx import answer, model_of
 from . import Script, onnx_script
+from .refusals import Refusals
 
 _SESSIONS_KEPT = 512
 _USUAL_OPSET = 22
+_LEVELS = {
+    "all": "ORT_ENABLE_ALL",
+    "extended": "ORT_ENABLE_EXTENDED",
+    "basic": "ORT_ENABLE_BASIC",
+    "off": "ORT_DISABLE_ALL",
+}
 _FLOATS = {"f32": "float", "f64": "double", "f16": "float16"}
 _INTEGERS = {f"{sign[0]}{bits}": f"{sign}{bits}" for sign in ("int", "uint") for bits in (64, 32, 16, 8)}
 _INTEGERS["bool"] = "bool"
 
 # The messages with which it turns down, on purpose, something that the standard allows.
-_REFUSAL = re.compile(
-    "NOT_IMPLEMENTED|only supports|not supported|Only 4-D or 5-D|exclude_outside can be set|Pad reflect"
-    "|Pad should be smaller than kernel|Scale value should be greater than 0"
-    "|inconsistent with input spatial dimensions|mode to pad dimension with a value of 0"
-    "|with zero effective input extent|Only N can be zero|invalid channel count"
+_REFUSALS = Refusals(
+    "Could not find an implementation for * node with name *",
 )
 
 # Interpolation has kernels for images and volumes: in rank 4 with the channels first or last.
@@ -58,7 +62,7 @@ _LIMITS: dict[str, dict[str, Any]] = {
 
 
 class OnnxRuntime:
-    """An execution provider of ONNX Runtime, on one thread."""
+    """An execution provider of ONNX Runtime."""
 
     def __init__(self, device: str) -> None:
         providers = onnxruntime.get_available_providers()
@@ -66,8 +70,7 @@ class OnnxRuntime:
         if not named:
             raise Unsupported(f"onnxruntime has no device {device!r}; it has {', '.join(providers)}")
         self._provider = named[0]
-        self._options = {optimize: _options(optimize) for optimize in (False, True)}
-        self._sessions: OrderedDict[bytes, Any] = OrderedDict()
+        self._sessions: OrderedDict[tuple[bytes, str, int], Any] = OrderedDict()
 
     def hello(self) -> dict[str, Any]:
         kernels = [kernel for kernel in runtime.get_all_opkernel_def() if not kernel.domain]
@@ -79,62 +82,76 @@ class OnnxRuntime:
             "integer_dtypes": list(_INTEGERS),
             "onnx": {"opset": opset, "dtypes": _dtypes(kernels)},
             "ops": _LIMITS,
+            "variants": {
+                "optimization": ["all", *_LEVELS],
+                "shapes": ["fixed", "symbolic", "any"],
+                "threads": [1, 1, 1, 3],
+                "call": ["first", "first", "second"],
+            },
         }
 
     def run(self, case: Case) -> Answer:
-        model, outputs = model_of(case), [case.nodes[-1].name, *case.outputs]
+        model, outputs, (level, threads) = model_of(case), [case.nodes[-1].name, *case.outputs], _settings(case)
         try:
-            # One op with no shapes and no constants gives an optimizer nothing to work on.
-            session = self._load(model, optimize=True) if model.fixed else self._reuse(model)
-            return answer(case, session.run(outputs, model.feeds, None))
+            return answer(case, self._run(model, outputs, level, threads))
         except Exception as error:
+            refusal = _REFUSALS.find(error)
             # If the model runs as it is written, then the optimizer made what is refused, and that is a fault.
-            if _REFUSAL.search(str(error)) and not (model.fixed and self._runs_as_written(model, outputs)):
-                raise Unsupported(str(error)) from error
+            if refusal and (level == _LEVELS["off"] or not self._runs_as_written(model, outputs)):
+                raise Unsupported(refusal) from error
             raise
 
     def script(self, case: Case, checks: Sequence[Mapping[str, Any]], stem: str) -> Script:
+        level, threads = _settings(case)
         load = [
             "options = onnxruntime.SessionOptions()",
-            "options.intra_op_num_threads = 1",
-            f"options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.{_level(model_of(case).fixed)}",
+            f"options.intra_op_num_threads = {threads}",
+            f"options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.{level}",
             f"session = onnxruntime.InferenceSession(model, options, providers=[{self._provider!r}])",
         ]
-        return onnx_script.script(case, checks, stem, ["import onnxruntime"], load)
+        return onnx_script.script(case, checks, stem, ["import onnxruntime"], load, "session.run(None, feeds)")
 
     def _runs_as_written(self, model: Model, outputs: list[str]) -> bool:
         try:
-            self._load(model, optimize=False).run(outputs, model.feeds, None)
+            self._run(model, outputs, _LEVELS["off"], 1)
         except Exception:
             return False
         return True
 
-    def _load(self, model: Model, *, optimize: bool) -> Any:
+    def _run(self, model: Model, outputs: list[str], level: str, threads: int) -> Any:
+        # A session with several threads is not kept, since they would add up.
+        session = (self._load if model.fixed or threads > 1 else self._reuse)(model.bytes, level, threads)
+        return [session.run(outputs, feeds, None) for feeds in model.calls()][-1]
+
+    def _load(self, model: bytes, level: str, threads: int) -> Any:
         # The class inside `onnxruntime.InferenceSession`. That wrapper doubles the time to load a small model,
         # and hides a provider's failure by trying again on the CPU.
         is_path, has_options = False, False
-        session = runtime.InferenceSession(self._options[optimize], model.bytes, is_path, has_options)
+        session = runtime.InferenceSession(_options(level, threads), model, is_path, has_options)
         session.initialize_session([self._provider], [{}], set())
         return session
 
-    def _reuse(self, model: Model) -> Any:
-        if model.bytes in self._sessions:
-            self._sessions.move_to_end(model.bytes)
+    def _reuse(self, model: bytes, level: str, threads: int) -> Any:
+        key = (model, level, threads)
+        if key in self._sessions:
+            self._sessions.move_to_end(key)
         else:
-            self._sessions[model.bytes] = self._load(model, optimize=False)
+            self._sessions[key] = self._load(*key)
             if len(self._sessions) > _SESSIONS_KEPT:
                 self._sessions.popitem(last=False)
-        return self._sessions[model.bytes]
+        return self._sessions[key]
 
 
-def _level(optimize: bool) -> str:
-    return "ORT_ENABLE_ALL" if optimize else "ORT_DISABLE_ALL"
+def _settings(case: Case) -> tuple[str, int]:
+    return _LEVELS[str(case.variant.get("optimization", "all"))], int(case.variant.get("threads", 1))
 
 
-def _options(optimize: bool) -> Any:
+@functools.cache
+def _options(level: str, threads: int) -> Any:
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, _level(optimize))
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
+    options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # A kept session would hold on to its own arena, and to a memory plan for each shape that it has seen.
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False
     options.log_severity_level = 4

@@ -9,22 +9,23 @@ from onnx import numpy_helper
 
 from ..case import Case
 from ..onnx import model_of
-from ..tensors import Array, convert
-from . import Script
+from ..tensors import convert
+from . import Script, array_source
 
 
-def script(case: Case, checks: Sequence[Mapping[str, Any]], stem: str, imports: list[str], load: list[str]) -> Script:
-    """A script in which `load` makes `session` from the path `model`."""
+def script(
+    case: Case, checks: Sequence[Mapping[str, Any]], stem: str, imports: list[str], load: list[str], run: str
+) -> Script:
+    """A script in which `load` reads the path `model`, and the expression `run` gives the outputs for `feeds`."""
     model, outputs, dtypes = model_of(case), [case.nodes[-1].name, *case.outputs], case.dtypes()
     forward = [
         *(f"# {line[:200]}" for line in onnx.printer.to_text(onnx.load_from_string(model.bytes).graph).splitlines()),
         f'model = str(Path(__file__).with_name("{stem}.onnx"))',
         *load,
-        "feeds = {",
-        *(f"    {name!r}: {_array_source(array)}," for name, array in model.feeds.items()),
-        "}",
-        f"[{', '.join(outputs)}] = map(np.asarray, session.run(None, feeds))",
     ]
+    for feeds in model.calls():
+        forward += ["feeds = {", *(f"    {name!r}: {array_source(array)}," for name, array in feeds.items()), "}"]
+        forward.append(f"[{', '.join(outputs)}] = map(np.asarray, {run})")
     files = {f"{stem}.onnx": model.bytes}
     # The data again, in the form of ONNX's own test suite.
     for at, (name, check) in enumerate(zip(outputs, checks, strict=False)):
@@ -33,8 +34,3 @@ def script(case: Case, checks: Sequence[Mapping[str, Any]], stem: str, imports: 
     for at, (name, array) in enumerate(model.feeds.items() if stem == "model" else ()):
         files[f"input_{at}.pb"] = numpy_helper.from_array(array, name).SerializeToString()
     return Script(imports, forward, files=files)
-
-
-def _array_source(array: Array) -> str:
-    dtype = "bool" if array.dtype.kind == "b" else f"np.{array.dtype.name}"
-    return f"np.array({array.tolist()!r}, {dtype})" if array.size else f"np.empty({array.shape!r}, {dtype})"

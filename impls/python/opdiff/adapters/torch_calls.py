@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .torch_rows import DTYPES, Call, Row, function, require
+from .rows import DTYPES, Call, Row, function, require
 
 
 class Interpolation(NamedTuple):
@@ -27,10 +27,10 @@ def _interpolations() -> list[Interpolation]:
         plain, options = {transform: at, "antialias": 0, "exclude_outside": 0}, {"align_corners": at != "half_pixel"}
         kinds.append(Interpolation({"mode": "linear", **plain}, {3: "linear", 4: "bilinear", 5: "trilinear"}, options))
         kinds.append(Interpolation({"mode": "cubic", "cubic_coeff_a": -0.75, **plain}, {4: "bicubic"}, options))
-    wide, options = {transform: "half_pixel", "antialias": 1, "exclude_outside": 1}, {"antialias": True}
-    kinds.append(Interpolation({"mode": "linear", **wide}, {4: "bilinear"}, options))
-    kinds.append(Interpolation({"mode": "cubic", "cubic_coeff_a": -0.5, **wide}, {4: "bicubic"}, options))
-    kinds.append(Interpolation({"mode": "lanczos3", **wide}, {4: "lanczos"}, options))
+        wide, options = {transform: at, "antialias": 1, "exclude_outside": 1}, {**options, "antialias": True}
+        kinds.append(Interpolation({"mode": "linear", **wide}, {4: "bilinear"}, options))
+        kinds.append(Interpolation({"mode": "cubic", "cubic_coeff_a": -0.5, **wide}, {4: "bicubic"}, options))
+        kinds += [Interpolation({"mode": "lanczos3", **wide}, {4: "lanczos"}, options)] * (at == "half_pixel")
     return kinds
 
 
@@ -44,8 +44,7 @@ def _resize(call: Call) -> str:
     targets = {}
     for name, keyword, kept in (("sizes", "size", call.shapes[0]), ("scales", "scale_factor", (1.0,) * call.rank)):
         if call[name] is not None:
-            stated = dict(zip(call.axes(call["axes"]), call[name], strict=True))
-            full = tuple(stated.get(axis, value) for axis, value in enumerate(kept))
+            full = tuple(call.by_axis(call[name], kept))
             require(full[:2] == kept[:2], "resizing the batch or the channels")
             targets[keyword] = full[2:]
     return call.to("F.interpolate", **targets, mode=kinds[0].modes[call.rank], **kinds[0].options)
@@ -53,7 +52,7 @@ def _resize(call: Call) -> str:
 
 def _gather(call: Call) -> str:
     data, indices = call.args
-    return f"{data}[{':, ' * call.axes([call['axis']])[0]}{indices}]"
+    return f"{data}[{':, ' * call.axis}{indices}]"
 
 
 def _index_select(call: Call) -> str:
@@ -86,19 +85,7 @@ def _dequantize(call: Call) -> str:
     zero = f"{rest[0]}.long()" if rest else f"torch.zeros_like({scale}, dtype=torch.int64)"
     if call.shapes[1] in ((), (1,)):
         return f"torch._make_per_tensor_quantized_tensor({levels}, {scale}.item(), {zero}.item()).dequantize()"
-    axis = call.axes([call["axis"]])[0]
-    return f"torch._make_per_channel_quantized_tensor({levels}, {scale}, {zero}, {axis}).dequantize()"
-
-
-def subscripts(call: Call) -> str:
-    """A slice, as what stands between the brackets."""
-    count = len(call["starts"])
-    axes = call.axes(range(count) if call["axes"] is None else call["axes"])
-    runs = [":"] * call.rank
-    for axis, start, end, step in zip(axes, call["starts"], call["ends"], call["steps"] or [1] * count, strict=True):
-        require(step >= 0, "a negative step")
-        runs[axis] = f"{start!r}:{end!r}:{step!r}"
-    return ", ".join(runs) or "..."
+    return f"torch._make_per_channel_quantized_tensor({levels}, {scale}, {zero}, {call.axis}).dequantize()"
 
 
 def reduction(name: str, **keywords: Any) -> Callable[[Call], str]:
@@ -158,9 +145,7 @@ def _grid_sample(call: Call) -> str:
 
 
 def _pad(call: Call) -> str:
-    axes = call.axes(call["axes"])
-    margins = zip(call["pads"][: len(axes)], call["pads"][len(axes) :], strict=True)
-    changed = {axis: pair for axis, pair in zip(axes, margins, strict=True) if pair != (0, 0)}
+    changed = {axis: pair for axis, pair in enumerate(call.margins()) if pair != (0, 0)}
     first = min(changed, default=max(call.rank - 1, 0))
     if call["mode"] == "constant":
         options = {"value": call["constant_value"]}
@@ -174,18 +159,12 @@ def _pad(call: Call) -> str:
 
 
 def resize_limits(lanczos: bool) -> list[dict[str, Any]]:
-    """The batch and the channels must stay. Only recent releases have `lanczos`, and only on the CPU."""
-    spatial: dict[int, dict[str, Any]] = {
-        3: {"axes": [2, -1]},
-        4: {"without": ["leading_axes"]},
-        5: {"axes": [2, 3, 4, -3, -2, -1]},
-    }
+    """Only recent releases have `lanczos`, and only on the CPU."""
     return [
-        {"ranks": [rank], **spatial[rank], **{name: [value] for name, value in kind.attrs.items()}}
+        {"ranks": list(kind.modes), **{name: [value] for name, value in kind.attrs.items()}}
         | ({"dtypes": ["f32", "f64"]} if kind.attrs.get("antialias") else {})
         for kind in INTERPOLATIONS
         if lanczos or kind.attrs["mode"] != "lanczos3"
-        for rank in kind.modes
     ]
 
 
@@ -193,8 +172,8 @@ def _copying_pads() -> list[dict[str, Any]]:
     """They reach the last three axes at most, and never the first."""
     numbers = ["f32", "f64", "f16", "bf16", "i64", "i32", "i16", "i8", "u8"]
     return [
-        {"mode": modes, "dtypes": numbers, "ranks": ranks, "without": ["negative_pad", "empty", kept, *widths]}
-        for modes, widths in ((["edge"], []), (["reflect", "wrap"], ["wide_pads"]))
+        {"mode": modes, "dtypes": numbers, "ranks": ranks, "without": ["empty", kept, *widths]}
+        for modes, widths in ((["edge"], []), (["reflect"], ["wide_pads"]), (["wrap"], ["wide_pads", "negative_pad"]))
         for ranks, kept in (([2, 3, 4], "first_axis"), ([5], "leading_axes"))
     ]
 
@@ -213,7 +192,7 @@ _NOT_OF_NOTHING = {"without": ["empty_reduction"]}
 _PLAIN_SCAN = {"exclusive": [0], "reverse": [0]}
 
 ROWS: dict[str, Row] = {
-    "resize": Row(_resize, {"keep_aspect_ratio_policy": ["stretch"], "without": ["empty"]}),
+    "resize": Row(_resize, {"keep_aspect_ratio_policy": ["stretch"], "without": ["batch_or_channels"]}),
     "gather": Row(_gather),
     "index_select": Row(_index_select, _FROM_FRONT),
     "gather_elements": Row(lambda call: f"torch.gather({call.args[0]}, {call['axis']!r}, {call.args[1]})", _FROM_FRONT),
@@ -229,7 +208,7 @@ ROWS: dict[str, Row] = {
         lambda call: call.to("torch.permute", call.axes(None)[::-1] if call["perm"] is None else call["perm"])
     ),
     "reshape": Row(function("torch.reshape", "shape")),
-    "slice": Row(lambda call: f"{call.args[0]}[{subscripts(call)}]", {"without": ["negative_step"]}),
+    "slice": Row(lambda call: f"{call.args[0]}[{call.subscripts()}]", {"without": ["negative_step"]}),
     "flip": Row(function("torch.flip", "axes")),
     "concat": Row(lambda call: f"torch.cat([{', '.join(call.args)}], {call['axis']!r})"),
     "tile": Row(function("torch.tile", "repeats")),

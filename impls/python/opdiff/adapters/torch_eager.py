@@ -1,7 +1,6 @@
 """PyTorch in eager mode, with autograd. It runs the same source code that a standalone test gets."""
 
 import math
-import re
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,38 +10,42 @@ import torch
 
 from ..case import Answer, Case, Node, Unsupported
 from ..tensors import Array
-from . import Script, torch_calls, torch_layers
-from .torch_rows import DTYPES, Call, require
+from . import Script, torch_calls, torch_forms, torch_layers
+from .refusals import Refusals
+from .rows import DTYPES, Call, limits, statement
 
-_ROWS = {**torch_calls.ROWS, **torch_layers.ROWS}
+ROWS = {**torch_calls.ROWS, **torch_layers.ROWS}
 
 # The messages with which it turns down something on purpose.
-_REFUSAL = re.compile(
-    "not implemented for|[Nn]ot supported|does not support|optional 0 dim batch size|non-zero size for non-batch"
-    "|non-batch dimensions to have positive length"
-    "|derivative for .* is not implemented"
+REFUSALS = Refusals(
+    "\"*\" not implemented for '*'",
+    "derivative for * is not implemented",
 )
 
 
 def support(lanczos: bool) -> dict[str, dict[str, Any]]:
     """The limits of each op. Only recent releases have `lanczos`, and only on the CPU."""
-    ops = {op: dict(row.limits) for op, row in _ROWS.items()}
+    ops = limits(ROWS)
     ops["resize"]["any_of"] = torch_calls.resize_limits(lanczos)
     return ops
 
 
-def _statement(node: Node, names: Mapping[str, str], scope: Mapping[str, Any]) -> str:
-    """The source code that computes a node's results."""
-    require(node.op in _ROWS, f"the op {node.op}")
-    source = _ROWS[node.op].expression(Call.of(node, names, scope))
-    if node.op not in ("sort", "top_k", "max_with_index", "min_with_index", "split"):
-        require(len(node.results) == 1, "further results")
-        return f"{names[node.name]} = {source}"
-    return f"{', '.join(names[name] if name else '_' for name in node.results)}, *_ = {source}"
+def _statements(case: Case, node: Node, names: Mapping[str, str], scope: dict[str, Any]) -> list[str]:
+    """The source code that computes a node's results, in the case's form."""
+    args, dtypes = [names[arg] for arg in node.args], case.dtypes()
+    call = Call(node, args, [tuple(scope[arg].shape) for arg in args], [dtypes[arg] for arg in node.args])
+    plain = statement(ROWS, call, names)
+    return torch_forms.rewritten(plain, str(case.variant.get("form", "function")), args, scope)
+
+
+def _laid_out(case: Case, array: Array) -> str:
+    """The name of an input's memory format, if the case asks for one that it can have."""
+    formats = {4: "channels_last", 5: "channels_last_3d"}
+    return formats.get(array.ndim, "") if case.variant.get("layout") == "channels_last" else ""
 
 
 class TorchEager:
-    """A torch device, driven from one thread."""
+    """A torch device."""
 
     def __init__(self, device: str) -> None:
         try:
@@ -66,6 +69,11 @@ class TorchEager:
             "integer_dtypes": ["i64", "i32", "i16", "i8", "u8", "bool"],
             "also": ["integer_math"],
             "backward": True,
+            "variants": {
+                "form": ["function", *torch_forms.FORMS],
+                "layout": ["contiguous", "channels_last"],
+                "threads": [1, 1, 3],
+            },
             "ops": support(lanczos=self._device.type == "cpu" and hasattr(torch.ops.aten, "_upsample_lanczos2d_aa")),
         }
 
@@ -73,8 +81,9 @@ class TorchEager:
         try:
             names = {name: f"v{position}" for position, name in enumerate(case.dtypes())}
             scope = self._start(case, names)
+            torch.set_num_threads(int(case.variant.get("threads", 1)))
             for node in case.nodes:
-                exec(_statement(node, names, scope), scope)
+                exec("\n".join(_statements(case, node, names, scope)), scope)
             values = {name: _array(scope[names[name]]) for name in (case.nodes[-1].name, *case.outputs)}
             wanted = {item.name: scope[names[item.name]] for item in case.inputs if item.grad}
             arriving = [(scope[names[name]], upstream) for name, upstream in case.arriving().items()]
@@ -85,28 +94,34 @@ class TorchEager:
             else:
                 grads = tuple(map(torch.zeros_like, wanted.values()))
             return case.answer(values, dict(zip(wanted, map(_array, grads), strict=True)))
-        except RuntimeError as error:
-            if _REFUSAL.search(str(error)):
-                raise Unsupported(str(error)) from error
+        except (RuntimeError, ValueError) as error:
+            if refusal := REFUSALS.find(error):
+                raise Unsupported(refusal) from error
             raise
 
     def script(self, case: Case, checks: Sequence[Mapping[str, Any]], stem: str) -> Script:
         names = {name: name for name in case.dtypes()}
         scope = self._start(case, names)
         forward = ["torch.backends.cudnn.allow_tf32 = False"] if self._device.type == "cuda" else []
-        forward += [f"{item.name} = {self._source(item.array, item.dtype, item.grad)}" for item in case.inputs]
+        forward.append(f"torch.set_num_threads({int(case.variant.get('threads', 1))})")
+        for item in case.inputs:
+            layout = f".to(memory_format=torch.{name})" if (name := _laid_out(case, item.array)) else ""
+            forward.append(
+                f"{item.name} = {self._source(item.array, item.dtype)}{layout}{'.requires_grad_()' * item.grad}"
+            )
         for node in case.nodes:
-            forward.append(_statement(node, names, scope))
+            statements = _statements(case, node, names, scope)
+            forward += statements
             if node is case.nodes[-1]:
                 break  # Only later nodes need its shape, and the fault may be a crash.
             try:
-                exec(forward[-1], scope)
+                exec("\n".join(statements), scope)
             except Exception:  # The test will raise the same, on its last call
                 break
         backward = []
         for name, upstream in case.arriving().items():
             kept = ", retain_graph=True" if case.upstreams else ""
-            call = f"{name}.backward({self._source(upstream, case.dtypes()[name], False)}{kept})"
+            call = f"{name}.backward({self._source(upstream, case.dtypes()[name])}{kept})"
             is_sure = not case.upstreams and not all(check["may_be_missing"] for check in checks[1:])
             backward += [call] if is_sure else [f"if {name}.requires_grad:", f"    {call}"]
         for check in (check for check in checks if check["gradient_of"]):
@@ -120,13 +135,15 @@ class TorchEager:
         scope = {"torch": torch, "np": np, "F": torch.nn.functional, "inf": math.inf, "nan": math.nan}
         for item in case.inputs:
             tensor = torch.tensor(item.array, dtype=getattr(torch, DTYPES[item.dtype]), device=self._device)
+            if layout := _laid_out(case, item.array):
+                tensor = tensor.to(memory_format=getattr(torch, layout))
             scope[names[item.name]] = tensor.requires_grad_(item.grad)
         return scope
 
-    def _source(self, array: Array, dtype: str, tracked: bool) -> str:
+    def _source(self, array: Array, dtype: str) -> str:
         start = f"torch.tensor({array.tolist()!r}" if array.size else f"torch.empty({array.shape!r}"
         device = "" if self._device.type == "cpu" else f", device={str(self._device)!r}"
-        return f"{start}, dtype=torch.{DTYPES[dtype]}{device}{', requires_grad=True' if tracked else ''})"
+        return f"{start}, dtype=torch.{DTYPES[dtype]}{device})"
 
 
 def _array(tensor: Any) -> Array:

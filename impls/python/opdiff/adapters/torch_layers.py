@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable
 
-from .torch_calls import reduction, subscripts
-from .torch_rows import Call, Row, function, require
+from .rows import FLOATS, Call, Row, function, require
+from .torch_calls import reduction
 
 _SAME_NAME = """
 abs neg sign floor ceil round trunc reciprocal sqrt rsqrt exp expm1 log log1p erf sin cos tan asin acos atan sinh cosh
@@ -23,8 +23,7 @@ _RENAMED = {
     "hard_swish": "F.hardswish",
     "linear": "F.linear",
 }
-_FLOATS = ["f32", "f64", "f16", "bf16"]
-_SIGNED = [*_FLOATS, "i64", "i32", "i16", "i8"]
+_SIGNED = [*FLOATS, "i64", "i32", "i16", "i8"]
 
 
 def _clip(call: Call) -> str:
@@ -49,13 +48,13 @@ def _prelu(call: Call) -> str:
 
 def _trailing_norm(call: Call) -> str:
     x, *weights = call.args
-    shape = call.shapes[0][call.axes([call["axis"]])[0] :]
+    shape = call.shapes[0][call.axis :]
     require(all(other == shape for other in call.shapes[1:]), "a scale that is broadcast")
     return f"F.{call.node.op}({x}, {shape!r}, {', '.join(weights)}, eps={call['epsilon']!r})"
 
 
 def _integer_product(call: Call) -> str:
-    require(call.dtypes == ["torch.int8"] * 2, "operands other than two of i8")
+    require(call.dtypes == ["i8"] * 2, "operands other than two of i8")
     return call.to("torch._int_mm")
 
 
@@ -110,7 +109,7 @@ def _masked_fill(call: Call) -> str:
 
 def _slice_assign(call: Call) -> str:
     x, values = call.args
-    return f"(lambda into: (into.__setitem__(np.s_[{subscripts(call)}], {values}), into)[1])({x}.clone())"
+    return f"(lambda into: (into.__setitem__(np.s_[{call.subscripts()}], {values}), into)[1])({x}.clone())"
 
 
 def _col2im(call: Call) -> str:
@@ -162,11 +161,11 @@ ROWS: dict[str, Row] = {
     "batch_norm": Row(_batch_norm, {"backward_args": [0, 1, 2]}),
     "argmax": Row(function("torch.argmax", "axis", keepdim="keepdims"), _FIRST),
     "argmin": Row(function("torch.argmin", "axis", keepdim="keepdims"), _FIRST),
-    "max_with_index": Row(function("torch.max", "axis", keepdim="keepdims"), _FIRST),
-    "min_with_index": Row(function("torch.min", "axis", keepdim="keepdims"), _FIRST),
+    "max_with_index": Row(function("torch.max", "axis", keepdim="keepdims"), _FIRST, is_tuple=True),
+    "min_with_index": Row(function("torch.min", "axis", keepdim="keepdims"), _FIRST, is_tuple=True),
     "argsort": Row(function("torch.argsort", dim="axis", descending="descending", stable="stable")),
-    "sort": Row(function("torch.sort", dim="axis", descending="descending", stable="stable")),
-    "top_k": Row(function("torch.topk", "k", "axis", "largest")),
+    "sort": Row(function("torch.sort", dim="axis", descending="descending", stable="stable"), is_tuple=True),
+    "top_k": Row(function("torch.topk", "k", "axis", "largest"), is_tuple=True),
     "variance": Row(lambda call: reduction("torch.var", correction=call["correction"])(call)),
     "l1": Row(reduction("torch.linalg.vector_norm", ord=1)),
     "l2": Row(reduction("torch.linalg.vector_norm", ord=2)),
@@ -178,7 +177,7 @@ ROWS: dict[str, Row] = {
     "lp_pool": Row(_lp_pool, {"p": [2], "auto_pad": ["valid"], "without": ["empty"]}),
     "attention": Row(_attention, {"ranks": [4], "softcap": [0], "left_window_size": [-1], "right_window_size": [-1]}),
     "gemm": Row(_gemm, {"with": ["bias"]}),
-    "einsum": Row(lambda call: f"torch.einsum({call['equation']!r}, {', '.join(call.args)})", {"dtypes": _FLOATS}),
+    "einsum": Row(lambda call: f"torch.einsum({call['equation']!r}, {', '.join(call.args)})", {"dtypes": FLOATS}),
     "nll_loss": Row(_class_loss, {"backward_args": [0]}),
     "cross_entropy": Row(_class_loss, {"backward_args": [0]}),
     "mse_loss": Row(function("F.mse_loss", **_SUMS)),
@@ -186,13 +185,13 @@ ROWS: dict[str, Row] = {
     "binary_cross_entropy_with_logits": Row(function("F.binary_cross_entropy_with_logits", **_SUMS)),
     "kl_div": Row(function("F.kl_div", **_SUMS)),
     "matmul_integer": Row(_integer_product, {"ranks": [2], "dtypes": ["i8"], "without": ["bias", "empty"]}),
-    "split": Row(_split, {"without": ["empty"]}),
+    "split": Row(_split, {"without": ["empty"]}, is_tuple=True),
     "squeeze": Row(lambda call: call.to("torch.squeeze", dim=call["axes"])),
     "unsqueeze": Row(_unsqueeze),
     "flatten": Row(function("torch.flatten", "axis"), {"axis": [1], "ranks": [2, 3, 4, 5, 6]}),
     "trilu": Row(lambda call: call.to("torch.triu" if call["upper"] else "torch.tril", call["k"])),
-    "masked_fill": Row(_masked_fill, {"dtypes": _FLOATS}),
-    "slice_assign": Row(_slice_assign),
+    "masked_fill": Row(_masked_fill, {"dtypes": FLOATS}),
+    "slice_assign": Row(_slice_assign, {"without": ["negative_step"]}),
     "index_add": Row(lambda call: f"torch.index_add({call.args[0]}, {call['axis']!r}, {', '.join(call.args[1:])})"),
     "depth_to_space": Row(function("F.pixel_shuffle", "blocksize"), {"mode": ["crd"]}),
     "space_to_depth": Row(function("F.pixel_unshuffle", "blocksize"), {"mode": ["crd"]}),
