@@ -29,6 +29,7 @@ fn limits(op: &Op, newest: i64) -> Json {
         Op::LayerNorm(_) | Op::RmsNorm(_) | Op::GroupNorm(_) => json!({"dtypes": ["f32", "f16", "bf16"]}),
         // The functions that define them have constants in f32.
         Op::HardSwish(_) | Op::Gelu(_) | Op::Attention(_) => json!({"dtypes": ["f32", "f16", "bf16"]}),
+        Op::RotaryEmbedding(_) => json!({"dtypes": ["f32", "f16", "bf16"]}),
         Op::TopK(_) => json!({"without": ["empty"]}),
         Op::Sum(_) | Op::Prod(_) | Op::Cumsum(_) | Op::Cumprod(_) => with(&["i32", "i64", "u32", "u64"]),
         Op::Max(_) | Op::Min(_) => with(&["i8", "u8", "i32", "i64", "u32", "u64"]),

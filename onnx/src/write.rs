@@ -63,6 +63,8 @@ struct Writer<'a> {
     shapes: Shapes,
     /// The lengths that have a name in place of a number.
     symbols: Vec<usize>,
+    /// The inputs in which they have.
+    growing: Vec<usize>,
     opset: i64,
     graph: proto::Graph,
     feeds: Vec<Feed<'a>>,
@@ -84,7 +86,16 @@ impl<'a> Writer<'a> {
             opset = opset.max(opsets::first(&node.op, kind)).max(first);
         }
         let graph = proto::Graph { name: "case".into(), ..Default::default() };
-        Ok(Self { case, specs, shapes: Shapes::of(case), symbols: Vec::new(), opset, graph, feeds: Vec::new() })
+        Ok(Self {
+            case,
+            specs,
+            shapes: Shapes::of(case),
+            symbols: Vec::new(),
+            growing: Vec::new(),
+            opset,
+            graph,
+            feeds: Vec::new(),
+        })
     }
 
     fn finish(mut self) -> Result<Written<'a>, Failure> {
@@ -92,8 +103,10 @@ impl<'a> Writer<'a> {
         let stored = stored_inputs(case, self.shapes != Shapes::Any && !case.variant.is("weights", "input"));
         let (is_second, mut grown) = (case.variant.is("call", "second"), None);
         if self.shapes == Shapes::Symbolic || (self.shapes == Shapes::Any && is_second) {
-            let fed: Vec<usize> = (0..case.inputs.len()).filter(|&input| !stored[input]).collect();
-            let (free, larger) = variants::free_lengths(case, &fed);
+            // A weight keeps its shape, even where it is fed.
+            let weights = stored_inputs(case, true);
+            self.growing = (0..case.inputs.len()).filter(|&input| !weights[input]).collect();
+            let (free, larger) = variants::free_lengths(case, &self.growing);
             (self.symbols, grown) = (free, Some(larger));
         }
         for (position, (input, is_stored)) in case.inputs.iter().zip(stored).enumerate() {
@@ -132,7 +145,8 @@ impl<'a> Writer<'a> {
         if is_stored {
             return self.graph.initializer.push(tensor::encode(&name, &tensor));
         }
-        let dimension = |len: &usize| match self.symbols.iter().position(|free| free == len) {
+        let grows = input.is_some_and(|input| self.growing.contains(&input));
+        let dimension = |len: &usize| match self.symbols.iter().position(|free| grows && free == len) {
             Some(symbol) => proto::Dimension { dim_value: None, dim_param: format!("n{symbol}") },
             None => proto::Dimension { dim_value: Some(*len as i64), dim_param: String::new() },
         };

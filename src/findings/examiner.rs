@@ -155,7 +155,8 @@ impl<'a> Examiner<'a> {
     /// The failure with each setting at the first of its choices that keeps the symptom.
     pub fn in_first_variant(&mut self, mut failing: Failing) -> Failing {
         let symptom = Symptom::of(&failing.1);
-        for (name, choices) in self.instance.info.support.variants.clone() {
+        for (name, mut choices) in self.instance.info.support.variants.clone() {
+            choices.dedup();
             let own = failing.0.variant.get(&name);
             let mut earlier = choices.iter().take_while(|&choice| own.is_some_and(|own| own != choice));
             let same = earlier.find_map(|choice| {

@@ -19,10 +19,11 @@ fn main() {
     if !runs {
         eprintln!("skipping the tests that need Chromium: it is not on the PATH or in OPDIFF_CHROMIUM");
     }
-    let tests: [(&str, fn()); 3] = [
+    let tests: [(&str, fn()); 4] = [
         ("a_run_shows_its_findings_features_and_errors", a_run_shows_its_findings_features_and_errors),
         ("awkward_tensors_stay_readable", awkward_tensors_stay_readable),
         ("a_workers_words_stay_text", a_workers_words_stay_text),
+        ("a_cell_of_the_conformance_page_leads_to_its_case", a_cell_of_the_conformance_page_leads_to_its_case),
     ];
     let trial = |(name, body): (&str, fn())| {
         let body = move || {
@@ -104,6 +105,30 @@ fn a_run_shows_its_findings_features_and_errors() {
     }
     assert!(page.texts(".spreads code").contains(&"resize".to_owned()));
     assert_eq!(page.eval("document.querySelector('.bars i').offsetHeight > 20"), true);
+}
+
+fn a_cell_of_the_conformance_page_leads_to_its_case() {
+    let (out, mut options) = (empty_folder("conformance"), Options::default());
+    (options.ops, options.max_nodes) = (vec!["resize".into(), "flip".into()], Some(1));
+    let faulty = Implementation::builtin("planted:resize-one-output").unwrap();
+    let narrow = subjects::subject(subjects::flips(HOSTILE, "1"), subjects::right);
+    for (name, implementation) in [("faulty", faulty), ("narrow", narrow)] {
+        let campaign = Campaign::new().implementation(implementation).options(options.clone());
+        campaign.seed(1).cases(400).jobs(1).out(out.join(name)).run().unwrap();
+    }
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_opdiff"));
+    command.args(["conformance", "faulty", "narrow/report.json", "--out", "report.html"]).current_dir(&out);
+    assert!(command.output().unwrap().status.success());
+
+    let mut page = open(&out);
+    let row = |op: &str| format!("[...document.querySelectorAll('tbody tr')].find(row => row.cells[0].textContent == '{op}')");
+    for (op, cells) in [("resize", ["wrong", "unsupported"]), ("flip", ["clean", "clean"]), ("add", ["never reached", "unsupported"])] {
+        assert_eq!(page.eval(&format!("[...{}.cells].slice(1).map(cell => cell.textContent)", row(op))), json!(cells));
+    }
+    page.eval(&format!("{}.querySelector('a').click()", row("resize")));
+    let case: opdiff::CaseFile = page.texts("article:target pre.command")[0].parse().unwrap();
+    assert_eq!(case.case.nodes[0].op.name(), "resize");
+    assert_eq!(page.texts("img, script"), [""; 0]);
 }
 
 fn awkward_tensors_stay_readable() {

@@ -19,6 +19,7 @@ mod reports;
 mod search_first;
 #[cfg(unix)]
 mod stops;
+mod variants;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

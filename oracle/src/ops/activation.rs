@@ -5,7 +5,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 use super::expr::Expr;
 use super::record::{Operand, Record, Role};
 use crate::MAX_RANK;
-use crate::primitive::{Function, Primitive, Relation};
+use crate::primitive::{Function, Leeway, Primitive, Relation};
 use crate::tensor::attrs::{NoAttrs, attrs};
 use crate::tensor::names::keywords;
 use crate::tensor::{require, shapes};
@@ -92,7 +92,8 @@ pub(super) const CELU: Record<Alpha> =
     Record::<Alpha>::map("celu", |attrs, x| exponential(x, attrs.alpha, attrs.alpha)).onnx("Celu");
 
 pub(super) const THRESHOLDED_RELU: Record<Alpha> = Record::<Alpha>::map("thresholded_relu", |attrs, x| {
-    x.unless(x.is(Relation::LessEqual, f64::from(attrs.alpha)), 0.0)
+    // A NaN is not above `alpha`, so ONNX gives 0 for it. PyTorch passes it on.
+    x.with_leeway(Leeway::Nan).unless(x.is(Relation::LessEqual, f64::from(attrs.alpha)), 0.0)
 })
 .onnx("ThresholdedRelu");
 
@@ -117,7 +118,9 @@ pub(super) const SILU: Record<Alpha> = Record::<Alpha>::map("silu", silu).onnx("
 
 pub(super) const LOG_SIGMOID: Plain = Plain::map("log_sigmoid", |_, x| -(-x).function(Function::Softplus));
 
-pub(super) const SOFTSIGN: Plain = Plain::map("softsign", |_, x| x / (1.0 + x.abs())).onnx("Softsign");
+/// At infinity, its limit is as right as the NaN of its formula.
+pub(super) const SOFTSIGN: Plain =
+    Plain::map("softsign", |_, x| x.with_leeway(Leeway::Infinite) / (1.0 + x.abs())).onnx("Softsign");
 
 pub(super) const MISH: Plain =
     Plain::map("mish", |_, x| x * x.function(Function::Softplus).function(Function::Tanh)).onnx("Mish");
@@ -141,9 +144,9 @@ pub(super) const HARD_SIGMOID: Record<HardSigmoid> =
     Record::<HardSigmoid>::map("hard_sigmoid", |attrs, x| ramp(x * f64::from(attrs.alpha) + f64::from(attrs.beta)))
         .onnx("HardSigmoid");
 
-/// A kernel may multiply before it divides by 6.
+/// A kernel may multiply before it divides by 6, in both passes.
 pub(super) const HARD_SWISH: Plain =
-    Plain::map("hard_swish", |_, x| (x * ramp((x + 3.0) / 6.0)).rounded(2)).onnx("HardSwish");
+    Plain::map("hard_swish", |_, x| (x * (6.0 * ramp((x + 3.0) / 6.0))) / 6.0).onnx("HardSwish");
 
 attrs! {
     /// The attributes of `glu`.

@@ -208,6 +208,7 @@ pub(super) const ROTARY_EMBEDDING: Record<Rotary> =
             .filter(|&dim| dim > 0)
             .unwrap_or(size);
         require!(rotated <= size && rotated.is_multiple_of(2), "{rotated} of {size} elements do not fall into pairs");
+        require!(args[1].shape() == args[2].shape(), "cos and sin must have one shape");
         let half = rotated / 2;
         let [cos, sin] = [args[1], args[2]]
             .map(|table| args.get(3).map_or(table, |&at| table.with(Primitive::Gather(false, Gather { axis: 0 }), at)));

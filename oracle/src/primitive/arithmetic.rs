@@ -73,7 +73,9 @@ fn sum<R: Real>(rounding: &Rounding, a: Ball<R>, b: Ball<R>) -> Ball<R> {
         return rounding.defined(Ball::exact(a.mid.hi() + b.mid.hi()));
     }
     // An optimizer may regroup a chain of additions, so that a term meets the others' roundings.
-    Sum::of([a, b]).finish(rounding, if a.rad + b.rad > 0.0 { Extra::PRODUCT } else { Extra::NONE })
+    let is_computed = |x: Ball<R>| x.rad > 0.0 || x.mag > x.mid.hi().abs();
+    Sum::interleaved([a, b].into_iter())
+        .finish(rounding, if is_computed(a) || is_computed(b) { Extra::PRODUCT } else { Extra::NONE })
 }
 
 /// A division by a power of two is exact, so that rounding its result can be held to its rule for halves.

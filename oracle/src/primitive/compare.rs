@@ -85,7 +85,8 @@ impl Definition for Kink {
                 return cx.decide(at + 1, shares.len(), None).map_or(undecided, |side| Ball::exact(shares[side]));
             }
             if !is_float || a.mid != b.mid {
-                return decided(cx, at, a, b, Ordering::is_gt).tainted_if(a.mid.hi().is_nan() || b.mid.hi().is_nan());
+                let may_be_nan = |x: Ball<R>| x.tainted || x.mid.hi().is_nan();
+                return decided(cx, at, a, b, Ordering::is_gt).tainted_if(may_be_nan(a) || may_be_nan(b));
             }
             let slot = if a.is_exact() && b.is_exact() { 0 } else { at + 1 };
             let own = Ball::exact(shares[0]);

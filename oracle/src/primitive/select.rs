@@ -41,6 +41,8 @@ impl Definition for Choosing {
         Ok(pairwise(&args[1..], out, |at, a, b| {
             let condition = args[0].get(reads.get(at));
             let (own, other) = if condition.mid.hi() == 0.0 { (b, a) } else { (a, b) };
+            // A value that may be NaN takes the piece that passes it on.
+            let own = own.tainted_if(condition.tainted && other.tainted);
             if condition.rad == 0.0 && condition.mid.is_whole() { own } else { own.covering(other) }
         }))
     }

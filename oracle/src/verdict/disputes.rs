@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::bound::Balls;
 use crate::ops::{CoordinateMode, PaddingMode, Reduction, Resize, SampleMode};
-use crate::{Class, Op};
+use crate::{Case, Class, DType, Node, Op};
 
 /// A call whose result is wrong by opdiff's reading.
 pub(super) struct Call<'a> {
@@ -14,8 +14,11 @@ pub(super) struct Call<'a> {
     pub class: Class,
     /// The shape that the implementation gave.
     pub shape: &'a [usize],
-    /// Whether the answer is right for this op in the place of the call's.
-    pub is_right_for: &'a dyn Fn(Op) -> bool,
+    /// The case that ends in it, and the reference's value of each input and node.
+    pub case: &'a Case,
+    pub values: &'a [Balls],
+    /// Whether the answer is right for a case with these nodes.
+    pub is_right_with: &'a dyn Fn(Vec<Node>) -> bool,
 }
 
 /// Whether a reading may be behind a call's result, and the two sides in words.
@@ -24,7 +27,7 @@ type Reading = (fn(&Call) -> bool, &'static str);
 const READINGS: &[Reading] = &[
     (
         |call| matches!(call.op, Op::Resize(attrs) if call.class == Class::Shape && attrs.follows_onnx_text(&call.operands[0].spec, call.shape)),
-        "its text puts the roi into the length, as this implementation does, and its reference code does not",
+        "ONNX's text puts the roi into the length, as this implementation does, and its reference code does not",
     ),
     (
         copies_a_kept_length,
@@ -40,7 +43,7 @@ const READINGS: &[Reading] = &[
     ),
     (
         needs_negative_padding,
-        "where the stride exceeds the kernel, its formula for `same` padding goes below 0, and its shape inference and opdiff stop at 0",
+        "where the stride exceeds the kernel, ONNX's formula for `same` padding goes below 0, and its shape inference and opdiff stop at 0",
     ),
     (
         |call| {
@@ -52,7 +55,15 @@ const READINGS: &[Reading] = &[
     ),
     (
         scatters_equal_extremes,
-        "it has no gradients; equal extremes share theirs in PyTorch and opdiff, and each gets the whole in burn's scatter",
+        "ONNX has no gradients; equal extremes share theirs in PyTorch and opdiff, and each gets the whole in burn's scatter",
+    ),
+    (
+        hides_a_whole_row,
+        "a query that may see no key gives zeros in PyTorch and opdiff, and else NaN or the mean of the values",
+    ),
+    (
+        skips_a_narrowing_cast,
+        "opdiff rounds at each cast, and XLA and Inductor keep the wider value between fused ops unless they are told not to",
     ),
 ];
 
@@ -60,6 +71,12 @@ impl Call<'_> {
     /// The two sides of the reading that may be behind this result.
     pub fn dispute(&self) -> Option<&'static str> {
         READINGS.iter().find(|(applies, _)| applies(self)).map(|(_, sides)| *sides)
+    }
+
+    /// Whether the answer is right for this op in the place of the call's.
+    fn is_right_for(&self, op: Op) -> bool {
+        let mut nodes = self.case.nodes.clone();
+        nodes.last_mut().map(|last| last.op = op).is_some() && (self.is_right_with)(nodes)
     }
 
     fn is_wrong_value(&self) -> bool {
@@ -87,7 +104,7 @@ fn copies_a_kept_length(call: &Call) -> bool {
     let as_copy = |(scale, from, to): (f32, usize, f64)| if to as usize == from { 1.0 } else { scale };
     let mut copying = attrs.clone();
     copying.scales = attrs.scales.as_ref().map(|_| call.scaled_lengths(attrs).into_iter().map(as_copy).collect());
-    call.is_wrong_value() && copying != *attrs && (call.is_right_for)(Op::Resize(copying))
+    call.is_wrong_value() && copying != *attrs && call.is_right_for(Op::Resize(copying))
 }
 
 fn aligns_a_fractional_length(call: &Call) -> bool {
@@ -101,7 +118,7 @@ fn aligns_a_fractional_length(call: &Call) -> bool {
     call.is_wrong_value()
         && attrs.coordinate_transformation_mode == CoordinateMode::AlignCorners
         && lengths.iter().any(|(_, _, to)| to.fract() != 0.0)
-        && (call.is_right_for)(Op::Resize(ends))
+        && call.is_right_for(Op::Resize(ends))
 }
 
 fn samples_cubic_past_the_border(call: &Call) -> bool {
@@ -124,6 +141,26 @@ fn needs_negative_padding(call: &Call) -> bool {
     })
 }
 
+fn hides_a_whole_row(call: &Call) -> bool {
+    let (Op::Attention(_), Some(mask)) = (call.op, call.operands.get(3)) else { return false };
+    let hidden = if mask.dtype() == DType::Bool { 0.0 } else { f64::NEG_INFINITY };
+    let (entries, keys) = (values(mask).collect::<Vec<_>>(), mask.shape().last().map_or(1, |&keys| keys.max(1)));
+    call.class != Class::Shape && entries.chunks(keys).any(|row| row.iter().all(|&entry| entry == hidden))
+}
+
+fn skips_a_narrowing_cast(call: &Call) -> bool {
+    let (mut nodes, last) = (call.case.nodes.clone(), call.case.nodes.len() - 1);
+    for node in &mut nodes[..last] {
+        if let (Op::Cast(attrs), Some(from)) = (&mut node.op, node.args.first().map(|&arg| call.values[arg].dtype()))
+            && from.is_float()
+            && matches!(attrs.to, DType::F16 | DType::BF16)
+        {
+            attrs.to = from;
+        }
+    }
+    call.class != Class::Shape && nodes != call.case.nodes && (call.is_right_with)(nodes)
+}
+
 fn scatters_extremes(op: &Op) -> bool {
     let reduction = match op {
         Op::ScatterElements(attrs) => attrs.reduction,
@@ -135,6 +172,7 @@ fn scatters_extremes(op: &Op) -> bool {
 
 fn takes_an_extreme(op: &Op) -> bool {
     matches!(op, Op::Max(_) | Op::Min(_) | Op::Maximum(_) | Op::Minimum(_) | Op::MaxPool(_) | Op::GlobalMaxPool(_))
+        || matches!(op, Op::Relu(_) | Op::Clip(_))
         || scatters_extremes(op)
 }
 

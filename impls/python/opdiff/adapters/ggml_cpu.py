@@ -47,7 +47,8 @@ class Ggml(Programs):
             "ranks": [0, 1, 2, 3, 4],
             "without": ["empty"],
             "ops": {op: {**own, "ranks": [4]} for op, own in limits(ROWS).items()},
-            "variants": {"threads": [1, 3]},
+            # Its threads spin while they wait, which is slow on a busy machine.
+            "variants": {"threads": [1] * 7 + [3]},
             "valid_only": True,
         }
 
@@ -71,11 +72,12 @@ class Ggml(Programs):
         return "download({})"
 
     def driver(self, signature: Signature) -> list[str]:
+        threads = int(signature.case.variant.get("threads", 1))
         return [
             f"def run({signature.parameters}):",
             f"    [result] = compute({signature.parameters})",
             "    result, graph = ggml.ggml_cont(context, result), ggml.ggml_new_graph(context)",
             "    ggml.ggml_build_forward_expand(graph, result)",
-            f"    assert ggml.ggml_graph_compute_with_ctx(context, graph, {int(signature.case.variant.get('threads', 1))}) == 0",
+            f"    assert ggml.ggml_graph_compute_with_ctx(context, graph, {threads}) == 0",
             "    return [result]",
         ]

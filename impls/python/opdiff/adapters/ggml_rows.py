@@ -145,6 +145,7 @@ def _clip(call: Call) -> str:
     low, high = (
         default if call[name] is None else call[name] for name, default in (("min", -math.inf), ("max", math.inf))
     )
+    require(low <= high, "limits in the wrong order")
     return _call("clamp", _dense(call.args[0]), repr(low), repr(high))
 
 

@@ -149,5 +149,6 @@ ROWS: dict[str, Row] = {
         lambda call: f"{_windows(call, '0.0', 'lax.add')} / {math.prod(call['kernel_shape'])}",
         {"ceil_mode": [0], "count_include_pad": [1]},
     ),
-    "attention": Row(_attention, {"ranks": [4], "softcap": [0], "left_window_size": [-1], "right_window_size": [-1]}),
+    # It documents that its softmax runs in f32.
+    "attention": Row(_attention, {"dtypes": ["f32", "f16", "bf16"], "ranks": [4], "softcap": [0], "left_window_size": [-1], "right_window_size": [-1]}),
 }

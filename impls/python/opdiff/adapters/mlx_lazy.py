@@ -4,7 +4,7 @@ from typing import Any
 
 import mlx.core as mx
 
-from ..case import Unsupported
+from ..case import Case, Unsupported
 from .mlx_rows import ROWS, dtype_name
 from .programs import Programs, Signature
 from .refusals import Refusals
@@ -16,7 +16,10 @@ class Mlx(Programs):
 
     rows = ROWS
     refusals = Refusals(
-        "Not implemented for *",
+        "[Convolution::eval] got unsupported data type",
+        "Slice indices must be 32-bit integers",
+        "[logsumexp] Received empty array",
+        "[*] Cannot * reduce zero size array",
     )
 
     def __init__(self, device: str) -> None:
@@ -35,7 +38,7 @@ class Mlx(Programs):
             "backward": True,
             "ops": limits(ROWS),
             # On the CPU, each fused kernel takes a run of the C++ compiler.
-            "variants": {"compile": ["off"] * 15 + ["on"]},
+            "variants": {"compile": ["off"] * 127 + ["on"]},
             # It documents that it does not check indices.
             "valid_only": True,
         }
@@ -55,4 +58,12 @@ class Mlx(Programs):
                 f"    _, grads = mx.vjp({signature.differentiated()}, {arguments})",
                 f"    return [*compute({', '.join(signature.fed)}), *grads]",
             ]
-        return lines + ["run = mx.compile(run)"] * (signature.case.variant.get("compile") == "on")
+        return [*lines, "run = mx.compile(run)"] if _compiles(signature.case) else lines
+
+    def preamble(self, case: Case) -> list[str]:
+        # Its own activations are compiled unless that is turned off.
+        return [f"mx.{'enable' if _compiles(case) else 'disable'}_compile()"]
+
+
+def _compiles(case: Case) -> bool:
+    return case.variant.get("compile") == "on"

@@ -98,6 +98,16 @@ def _attention(call: Call) -> str:
     )
 
 
+def _positions(name: str, *attrs: str, **renamed: str) -> Callable[[Call], str]:
+    """Its own type for indices has no sign, and must not reach the next node."""
+    return lambda call: f"{function(name, *attrs, **renamed)(call)}.astype(mx.int64)"
+
+
+def _leaky_relu(call: Call) -> str:
+    require(call["alpha"] <= 1, "a slope over 1, for which it documents the greater of the two lines")
+    return call.to("nn.leaky_relu", call["alpha"])
+
+
 def _gemm(call: Call) -> str:
     a, b = (f"{x}.T" if call[turned] else x for x, turned in zip(call.args, ("trans_a", "trans_b"), strict=False))
     return spelled("mx.addmm", [call.args[2], a, b], call["alpha"], call["beta"])
@@ -140,7 +150,9 @@ ROWS: dict[str, Row] = {
     **numpy_like.rows("mx"),
     **{op: Row(function(f"mx.{op}")) for op in ("erf", "rsqrt", "sigmoid")},
     **{op: Row(function(f"nn.{name}")) for op, name in _ACTIVATIONS.items()},
-    **{op: Row(function(f"nn.{op}", "alpha")) for op in ("leaky_relu", "elu", "celu")},
+    **{op: Row(function(f"nn.{op}", "alpha")) for op in ("elu", "celu")},
+    **{op: Row(_positions(f"mx.{op}", "axis", keepdims="keepdims"), numpy_like.FIRST) for op in ("argmax", "argmin")},
+    "leaky_relu": Row(_leaky_relu),
     **{op: Row(function(f"nn.{op}", "axis")) for op in ("log_softmax", "glu")},
     **{op: Row(_scan, _WIDE) for op in ("cumsum", "cumprod", "logcumsumexp")},
     **{op: Row(reduction(f"mx.{op}"), _WIDE) for op in ("sum", "prod", "logsumexp")},
@@ -151,9 +163,9 @@ ROWS: dict[str, Row] = {
     "gelu": Row(lambda call: call.to("nn.gelu_approx" if call["approximate"] == "tanh" else "nn.gelu")),
     "remainder": Row(function("mx.remainder"), {"fmod": [0]}),
     "cast": Row(lambda call: f"{call.args[0]}.astype({dtype_name(call['to'])})"),
-    "argsort": Row(function("mx.argsort", "axis"), {"descending": [0]}),
+    "argsort": Row(_positions("mx.argsort", "axis"), {"descending": [0]}),
     "sort": Row(
-        lambda call: f"{call.to('mx.sort', call['axis'])}, {call.to('mx.argsort', call['axis'])}",
+        lambda call: f"{call.to('mx.sort', call['axis'])}, {_positions('mx.argsort', 'axis')(call)}",
         {"descending": [0]},
         is_tuple=True,
     ),

@@ -29,6 +29,29 @@ _INTEGERS["bool"] = "bool"
 # The messages with which it turns down, on purpose, something that the standard allows.
 _REFUSALS = Refusals(
     "Could not find an implementation for * node with name *",
+    "Failed to find kernel for * kernel is not supported in *",
+    "Failed to find kernel for *. Kernel not found",
+    "Updating cos_cache and sin_cache in RotaryEmbedding is not currently supported",
+    "'Linear' mode only supports:",
+    "'Cubic' mode only supports:",
+    "exclude_outside can be set to 1 when *",
+    "Scale value should be greater than 0",
+    "Only 4-D or 5-D tensor is supported",
+    "Pad should be smaller than kernel",
+    "Pad reflect: * exceeds maximum allowed *",
+    "Pad reflect requires axis length >= 2 after slicing. Input shape:*",
+    "Cannot use '*' mode to pad dimension with a value of 0. Input shape:*",
+    "Cannot use * with zero effective input extent",
+    "Computed output shape is inconsistent with input spatial dimensions. *",
+    "Explicit output_shape is inconsistent with input spatial dimensions and convolution parameters. *",
+    "Invalid input shape. Only N can be zero. Got:*",
+    "invalid channel count",
+    "Size of X.shape[axis:] must be at least 1, got 0",
+    "Batch size must be greater than 0",
+    *(f"{part} sequence length must be greater than 0" for part in ("Q", "KV", "Total")),
+    *(f"{part} number of heads must be greater than 0" for part in ("Q", "KV")),
+    "Head size must be greater than 0",
+    "V head size must be greater than 0",
 )
 
 # Interpolation has kernels for images and volumes: in rank 4 with the channels first or last.

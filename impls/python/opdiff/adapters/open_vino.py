@@ -15,12 +15,23 @@ from .refusals import Refusals
 # The messages with which it turns down, on purpose, something that the standard allows.
 _REFUSALS = Refusals(
     "No conversion rule found for operations: *",
+    "unsupported dst_prc: *",
+    "Unsupported padding mode: [wrap]",
+    "DequantizeLinear doesn't support case when dimension of X at axis * cannot be divided by block_size *",
+    "The input data axis size: * must be divisible by the block size: *",
+    "GridSample is only supported for 4D input tensors. Got rank: *",
+    "- this type of coordinate transformation mode is not supported. Choose one of the following modes: *",
+    "Interpolate node with name * only supports resize on spatial dimensions(depth, height and width)",
 )
 
 # Importing its converter, which is not needed here, reports to its makers.
 _NO_TELEMETRY = 'sys.modules["openvino.tools.ovc"] = None'
 
-_LIMITS: dict[str, dict[str, Any]] = {}
+_LIMITS: dict[str, dict[str, Any]] = {
+    "grid_sample": {"ranks": [4]},
+    "pad": {"mode": ["constant", "reflect", "edge"]},
+    "resize": {"coordinate_transformation_mode": ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]},
+}
 
 
 class OpenVino:
@@ -63,8 +74,9 @@ class OpenVino:
         except RuntimeError as error:
             if refusal := _REFUSALS.find(error):
                 raise Unsupported(refusal) from error
-            # The cause comes last, after the places that passed it on.
-            raise RuntimeError("\n".join(reversed(str(error).strip().splitlines()))) from error
+            # The cause comes after the places that passed it on, and before any summary.
+            lines = str(error).split("Summary:")[0].strip().splitlines()
+            raise RuntimeError("\n".join(reversed(lines))) from error
 
     def script(self, case: Case, checks: Sequence[Mapping[str, Any]], stem: str) -> Script:
         load = [

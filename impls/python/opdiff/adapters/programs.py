@@ -46,7 +46,8 @@ class Signature:
 
     def differentiated(self) -> str:
         """A function from the inputs that take a gradient to the outputs at which one arrives."""
-        return f"lambda {', '.join(self.wanted)}: [compute({', '.join(self.fed)})[at] for at in {list(self.upstreams)}]"
+        outputs = f"[y for at, y in enumerate(compute({', '.join(self.fed)})) if at in {list(self.upstreams)}]"
+        return f"lambda {', '.join(self.wanted)}: {outputs}"
 
 
 class Programs(ABC):
@@ -73,6 +74,10 @@ class Programs(ABC):
     def driver(self, signature: Signature) -> list[str]:
         """Statements that make `run` of `compute`. It gives a list: the outputs, and then the gradients."""
 
+    def preamble(self, case: Case) -> list[str]:
+        """Statements that put the framework into the case's variant."""
+        return []
+
     def trace(self, walk: Callable[..., None], tensors: Sequence[Any]) -> None:
         """Calls `walk` with the inputs, or with stand-ins that spare the work."""
         walk(*tensors)
@@ -86,6 +91,7 @@ class Programs(ABC):
     def run(self, case: Case) -> Answer:
         signature = Signature(case, {name: f"v{position}" for position, name in enumerate(case.dtypes())})
         try:
+            exec("\n".join(self.preamble(case)), self.scope)
             tensors = {
                 name: eval(code.format("array"), self.scope, {"array": array})
                 for name, code, array in self._tensors(signature)
@@ -115,7 +121,7 @@ class Programs(ABC):
             self._walk(signature, scope, body)
         results = [*signature.outputs, *(f"grad_{name}" for name in signature.wanted)]
         reads = zip(results, _result_dtypes(case), strict=True)
-        forward = [*self._setting_up, *made, "", *self._definitions(signature, body), ""]
+        forward = [*self._setting_up, *self.preamble(case), *made, "", *self._definitions(signature, body), ""]
         forward.append(f"[{', '.join(results)}] = run({signature.parameters})")
         return Script(
             self._imports, forward + [f"{name} = {self.download(dtype).format(name)}" for name, dtype in reads]

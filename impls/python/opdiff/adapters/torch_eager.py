@@ -20,6 +20,14 @@ ROWS = {**torch_calls.ROWS, **torch_layers.ROWS}
 REFUSALS = Refusals(
     "\"*\" not implemented for '*'",
     "derivative for * is not implemented",
+    "Expected * tensor * with optional 0 dim batch size for input, but got:*",
+    "Expected * to have non-zero size for non-batch dimensions, but *",
+    "Expected input's non-batch dimensions to have positive length, but *",
+    "Input and output sizes should be greater than 0, but got *",
+    "Non-empty * data tensor expected but got a tensor with sizes *",
+    "Expected more than 1 value per channel when training, got input size *",
+    # Not every op keeps what its backward pass needs when it works in place.
+    "one of the variables needed for gradient computation has been modified by an inplace operation: *",
 )
 
 

@@ -13,7 +13,7 @@ def rewritten(statement: str, form: str, operands: list[str], scope: dict[str, A
     """Statements that do the same in this form, or just `statement` if its call has no such form."""
     name, source = statement.split(" = ", 1)
     call = ast.parse(source, mode="eval").body if form != "function" and name.isidentifier() else None
-    if not isinstance(call, ast.Call) or not ast.unparse(call.func).startswith(("torch.", "F.")):
+    if not isinstance(call, ast.Call) or not call.args or not ast.unparse(call.func).startswith(("torch.", "F.")):
         return [statement]
     try:
         function, result = eval(ast.unparse(call.func), scope), eval(source, scope)
