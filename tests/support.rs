@@ -1,10 +1,15 @@
 //! The table in `docs/support.md` is what the implementations say of themselves, and the last one in `docs/ops.md`
-//! what the records say. `OPDIFF_BLESS=1` rewrites them.
+//! what the records say, and those in `docs/faults-found.md` what the corpus says. `OPDIFF_BLESS=1` rewrites them.
+
+mod listed;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::process::Command;
 
-use opdiff::{Family, Op, Support};
+use opdiff::{CaseFile, Family, Op, Support};
+
+use self::listed::Listed;
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/support.md");
 /// The implementations that may be missing, with whether this build has them.
@@ -84,6 +89,48 @@ fn the_ops_are_listed_as_their_records_say() {
         rows += &format!("| {} |\n", cells.join(" | "));
     }
     compare_or_bless(OPS, &format!("{}{HEAD}|{}\n{rows}", &page[..page.find(HEAD).unwrap()], " --- |".repeat(6)));
+}
+
+/// The names of a folder's entries, in order.
+fn entries(folder: &Path) -> Vec<String> {
+    let mut names: Vec<String> =
+        folder.read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    names.sort();
+    names
+}
+
+#[test]
+fn the_faults_are_listed_as_the_corpus_has_them() {
+    const FAULTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/faults-found.md");
+    const SEVERITIES: [&str; 5] = ["wrong", "fails", "edge", "slight", "disputed"];
+    // libtorch's cases are PyTorch's faults again.
+    const NO_FRAMEWORKS: [&str; 4] = ["edges", "invalid", "reference", "libtorch"];
+    let (root, page) = (Path::new(env!("CARGO_MANIFEST_DIR")), read(FAULTS));
+    let (mut counts, mut lists, mut totals) = (String::new(), String::new(), [0; 5]);
+    let cells = |counts: [usize; 5]| counts.map(|count| count.to_string()).join(" | ");
+    for name in entries(&root.join("corpus")).iter().filter(|name| !NO_FRAMEWORKS.contains(&name.as_str())) {
+        let folder = root.join("corpus").join(name);
+        let fault = |file: String| (Listed::of(&CaseFile::read(folder.join(&file)).unwrap()), file);
+        let faults: Vec<(Listed, String)> = entries(&folder).into_iter().map(fault).collect();
+        let version = &faults[0].0.version;
+        assert!(faults.iter().all(|(listed, _)| listed.version == *version), "{name} has faults of several releases");
+        let of = |severity: &'static str| faults.iter().filter(move |(listed, _)| listed.severity == severity);
+        let own = SEVERITIES.map(|severity| of(severity).count());
+        totals = std::array::from_fn(|at| totals[at] + own[at]);
+        counts += &format!("| [{name}](#{name}) | {version} | {} |\n", cells(own));
+        lists += &format!("\n### {name}\n\n| severity | case | fault |\n| --- | --- | --- |\n");
+        for (Listed { severity, sentence, .. }, file) in SEVERITIES.into_iter().flat_map(of) {
+            lists += &format!(
+                "| {severity} | [{}](../corpus/{name}/{file}) | {sentence} |\n",
+                file.trim_end_matches(".json")
+            );
+        }
+    }
+    let head = format!("| framework | release | {} |\n", SEVERITIES.join(" | "));
+    let table = format!("{head}| --- | --- |{}\n{counts}| all | | {} |\n", " ---: |".repeat(5), cells(totals));
+    compare_or_bless(FAULTS, &format!("{}{table}{lists}", &page[..page.find(&head).unwrap()]));
+    let headline = format!("{} silent faults and {} errors", totals[0], totals[1]);
+    assert!(read(root.join("README.md").to_str().unwrap()).contains(&headline), "the README should say: {headline}");
 }
 
 #[test]

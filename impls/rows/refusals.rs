@@ -1,8 +1,12 @@
 //! Telling a framework's deliberate refusal from an error.
 
-/// Whether `message` is one of `refusals`, whole. In those, `*` stands for a word, a number or a list with no `:` in it.
+/// Whether `message` ends in one of `refusals`, whole. A framework puts where it was in front, each part before a colon.
+///
+/// In a refusal, `*` stands for a name, a number or a list.
 pub fn is_refusal(refusals: &[&str], message: &str) -> bool {
-    refusals.iter().any(|refusal| fits(refusal, message.trim()))
+    let message = message.trim();
+    let mut starts = [0].into_iter().chain(message.match_indices(": ").map(|(at, colon)| at + colon.len()));
+    starts.any(|start| refusals.iter().any(|refusal| fits(refusal, &message[start..])))
 }
 
 fn fits(pattern: &str, text: &str) -> bool {

@@ -27,21 +27,25 @@ fn only_the_other_reading_is_disputed() {
         (json!([2049.5]), through_f16, &[2049.5], &[2040.0]),
     ];
     for (data, nodes, other_reading, wrong) in cases {
-        let is_disputed = |output| message(std::slice::from_ref(&data), nodes.clone(), output).unwrap().contains("ambiguous");
+        let is_disputed =
+            |output| message(std::slice::from_ref(&data), nodes.clone(), output).unwrap().contains("ambiguous");
         assert_eq!((is_disputed(other_reading), is_disputed(wrong)), (true, false), "{nodes}");
     }
 }
 
 #[test]
 fn same_padding_is_disputed_only_where_its_formula_goes_below_zero() {
-    let pool = |kernel: usize| one("max_pool", json!({"kernel_shape": [kernel], "strides": [3], "auto_pad": "same_upper"}));
+    let pool =
+        |kernel: usize| one("max_pool", json!({"kernel_shape": [kernel], "strides": [3], "auto_pad": "same_upper"}));
     let is_disputed = |kernel| message(&[json!([[[1, 2, 3]]])], pool(kernel), &[2.0]).unwrap().contains("ambiguous");
     assert_eq!((is_disputed(1), is_disputed(3)), (true, false));
 }
 
 #[test]
 fn both_usual_answers_pass_where_a_formula_has_no_value() {
-    for (op, data, either, wrong) in [("softsign", "inf", 1.0, None), ("thresholded_relu", "nan", 0.0, None), ("relu", "nan", f32::NAN, Some(0.0))] {
+    for (op, data, either, wrong) in
+        [("softsign", "inf", 1.0, None), ("thresholded_relu", "nan", 0.0, None), ("relu", "nan", f32::NAN, Some(0.0))]
+    {
         let fault = |value: f32| message(&[json!([data])], one(op, json!({})), &[value]);
         assert_eq!((fault(either), fault(f32::NAN)), (None, None), "{op}");
         assert!(wrong.is_none_or(|wrong| fault(wrong).is_some()), "{op}");

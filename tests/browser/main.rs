@@ -121,8 +121,12 @@ fn a_cell_of_the_conformance_page_leads_to_its_case() {
     assert!(command.output().unwrap().status.success());
 
     let mut page = open(&out);
-    let row = |op: &str| format!("[...document.querySelectorAll('tbody tr')].find(row => row.cells[0].textContent == '{op}')");
-    for (op, cells) in [("resize", ["wrong", "unsupported"]), ("flip", ["clean", "clean"]), ("add", ["never reached", "unsupported"])] {
+    let row = |op: &str| {
+        format!("[...document.querySelectorAll('tbody tr')].find(row => row.cells[0].textContent == '{op}')")
+    };
+    for (op, cells) in
+        [("resize", ["wrong", "unsupported"]), ("flip", ["clean", "clean"]), ("add", ["never reached", "unsupported"])]
+    {
         assert_eq!(page.eval(&format!("[...{}.cells].slice(1).map(cell => cell.textContent)", row(op))), json!(cells));
     }
     page.eval(&format!("{}.querySelector('a').click()", row("resize")));

@@ -63,7 +63,8 @@ fn a_replay_tries_the_variants_that_a_case_leaves_open() {
     for (variant, findings) in [(json!({}), 1), (json!({"opset": 12}), 1), (json!({"level": "off"}), 0)] {
         let input = |name: &str, value: f32| json!({"name": name, "dtype": "f32", "data": [value]});
         let nodes = json!([{"name": "y", "op": "div", "args": ["a", "b"]}]);
-        let case = json!({"opdiff": 1, "inputs": [input("a", 6.0), input("b", 3.0)], "nodes": nodes, "variant": variant});
+        let case =
+            json!({"opdiff": 1, "inputs": [input("a", 6.0), input("b", 3.0)], "nodes": nodes, "variant": variant});
         place.write("case.json", case.to_string());
         let report = campaign.replay(&[place.path("case.json")]).unwrap();
         assert_eq!((report.impls[0].checked, report.findings.len()), (1, findings), "{variant}");

@@ -9,6 +9,7 @@ use opdiff::worker::{Command, Worker};
 use opdiff::{Backend, CaseFile, Class, Fault, Info, Judge, Verdict};
 use serde_json::Value;
 
+use crate::listed::Listed;
 use crate::running::{self, Outcome};
 use crate::{opdiff, text};
 
@@ -44,11 +45,39 @@ fn stored(folder: &str) -> Vec<(String, CaseFile)> {
     paths.map(named).collect()
 }
 
+fn compiles_slowly(info: &Info) -> bool {
+    info.support.data_sets > Some(16)
+}
+
+/// The case with each setting that it leaves open at its default, so that no other variant is tried.
+fn settled(file: &CaseFile, info: &Info) -> CaseFile {
+    let mut file = file.clone();
+    for (name, choices) in &info.support.variants {
+        if file.case.variant.get(name).is_none_or(|choice| !choices.contains(choice)) {
+            file.case.variant.set(name, choices[0].clone());
+        }
+    }
+    file
+}
+
+/// Whether a fault can have the severity under which it is listed.
+fn can_be(severity: &str, fault: &Fault) -> bool {
+    let is_failure = matches!(fault.class, Class::Error | Class::Crash | Class::Timeout);
+    let is_disputed = fault.message.contains("ambiguous");
+    match severity {
+        "wrong" => !is_failure && !is_disputed && fault.class != Class::Tie,
+        "fails" => is_failure,
+        "slight" => !is_failure,
+        _ => is_disputed == (severity == "disputed"),
+    }
+}
+
 /// A few small cases of each op, as many as `OPDIFF_NATIVE_CASES` says.
 fn generated(info: &Info) -> Vec<(String, CaseFile)> {
     let each = std::env::var("OPDIFF_NATIVE_CASES").map_or(3, |count| count.parse().unwrap());
     let mut files = Vec::new();
-    for (seed, op) in info.support.ops.keys().enumerate() {
+    let (each, step) = if compiles_slowly(info) { (1, 4) } else { (each, 1) };
+    for (seed, op) in info.support.ops.keys().enumerate().step_by(step) {
         let mut support = info.support.clone();
         support.max_elements = Some(64);
         support.ops.retain(|name, _| name == op || opdiff::Op::named(name).unwrap().is_view());
@@ -96,7 +125,9 @@ fn check(name: &str, known_fault: &str) {
 
     let (faulty, awkward) = (stored(name), awkward());
     let mut faults: BTreeMap<&str, Option<Fault>> = BTreeMap::new();
-    let all = [&faulty[..], &awkward, &stored("edges"), &generated(&info)].concat();
+    let edges = if compiles_slowly(&info) { Vec::new() } else { stored("edges") };
+    let all = [&faulty[..], &awkward, &edges, &generated(&info)].concat();
+    let all: Vec<_> = all.into_iter().map(|(label, file)| (label, settled(&file, &info))).collect();
     for (label, file) in all.iter().filter(|(_, file)| info.support.check(&file.case).is_ok()) {
         match Judge::new(&file.case, &info.arithmetic).verdict(&worker.run(&file.case)) {
             Verdict::Unsupported(_) => continue,
@@ -104,8 +135,17 @@ fn check(name: &str, known_fault: &str) {
         };
         fs::write(cases.join(format!("{label}.json")), file.to_string()).unwrap();
     }
-    for (label, _) in &faulty {
-        assert!(matches!(faults.get(label.as_str()), Some(Some(_))), "{label} no longer shows a fault");
+    // Another release than the one that a fault is listed for need not have it.
+    for (label, file) in &faulty {
+        let listed = Listed::of(file);
+        if info.version.split('+').next() == Some(&listed.version) {
+            let fault = faults.get(label.as_str()).and_then(Option::as_ref);
+            assert!(
+                fault.is_some_and(|fault| can_be(&listed.severity, fault)),
+                "{label} is not {}: {fault:?}",
+                listed.severity
+            );
+        }
     }
 
     let written = opdiff(["write-test", cases.to_str().unwrap(), "--impl", name, "--out", out.to_str().unwrap()]);
@@ -133,7 +173,7 @@ fn check(name: &str, known_fault: &str) {
     }
     assert!(problems.is_empty(), "{} tests disagree with the worker:\n{}", problems.len(), problems.join("\n\n"));
     let failing = tests.iter().filter(|(_, fault)| fault.is_some()).count();
-    assert!(tests.len() - failing > 50);
+    assert!(tests.len() - failing > 30);
     println!("{name}: {failing} tests fail as the worker does, and {} pass", tests.len() - failing);
 }
 

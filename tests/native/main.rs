@@ -4,6 +4,8 @@
 #![cfg(all(unix, feature = "cli"))]
 
 mod frameworks;
+#[path = "../listed/mod.rs"]
+mod listed;
 mod own_worker;
 mod running;
 

@@ -32,10 +32,12 @@ use crate::value::Value;
 const USAGE: &str = "usage: opdiff-burn [--device flex | --device NAME [--fusion on|off]]";
 /// burn refuses by panicking, in these words.
 const REFUSALS: &[&str] = &[
-    "is not supported",
-    "not yet support",
-    "not yet implemented",
-    "not implemented",
+    "Asymmetric padding is not yet supported for conv3d",
+    "CubeCL backend does not yet support *",
+    "* of ND block-quantized tensor is not yet supported.",
+    "Reshape with sub-byte values is not supported when the buffer must be recomputed",
+    "* is not implemented for this backend",
+    "* mode is not supported",
     "Indices tensor must not be empty",
     "input spatial dimensions must be > 0",
     "Reflect padding must be less than dimension size",
@@ -57,9 +59,7 @@ impl Backend for Burn {
     fn run(&mut self, case: &Case) -> Result<Answer> {
         catch_panic(|| graph::run(case, &mut Context::new(&self.device, case))).map_err(|failure| match failure {
             Failure::Error(message) => {
-                // What follows the place of the panic.
-                let said = message.split_once(": ").map_or("", |(_, said)| said);
-                let refusal = said.lines().find(|line| rows::is_refusal(REFUSALS, line));
+                let refusal = message.lines().find(|line| rows::is_refusal(REFUSALS, line));
                 refusal.map_or_else(|| Failure::error(&message), |line| Failure::unsupported(line.trim()))
             }
             other => other,

@@ -23,7 +23,16 @@ impl From<Error> for Stop {
 }
 
 /// The words in which candle refuses on purpose, where it has no error for that.
-const REFUSALS: &[&str] = &["not supported", "unsupported dtype", "has to be contiguous", "must be contiguous"];
+const REFUSALS: &[&str] = &[
+    "* has to be contiguous",
+    "* has to be contiguous in rope",
+    "the second argument (kernel) has to be contiguous *",
+    "backward not supported for *",
+    "norm not supported for integer dtypes",
+    "replication-pad with a size of * is not supported",
+    "unsupported dtype for *",
+    "bilinear upsampling is not supported",
+];
 
 /// What an error of candle means to opdiff.
 fn classify(error: Error) -> Failure {

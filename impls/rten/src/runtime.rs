@@ -11,7 +11,15 @@ use rten_tensor::prelude::*;
 use crate::onnx;
 
 /// rten's errors are opaque but for their text. These are the words in which it refuses a feature on purpose.
-const REFUSALS: &[&str] = &["unsupported", "not supported", "not enabled", "conversion error for input"];
+const REFUSALS: &[&str] = &[
+    "* operator not supported or not enabled",
+    "error in attribute \"*\": unsupported value",
+    "unsupported or duplicated attributes: *",
+    "unsupported input type",
+    "unsupported input or attribute value: *",
+    "unsupported output: *",
+    "conversion error for input *: expected tensor with type * but has type *",
+];
 
 /// The threads of a run that has several.
 pub const THREADS: usize = 3;

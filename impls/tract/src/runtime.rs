@@ -23,13 +23,24 @@ pub const TYPES: [(DType, DatumType); 12] = [
 
 /// tract's errors are text. These are the words in which it refuses a feature on purpose.
 const REFUSALS: &[&str] = &[
-    "unimplemented",
-    "unsupported",
-    "not supported",
-    "does not support",
-    "coordinate_transformation_mode: ",
-    "are not const",
-    "must be floating point",
+    "Translating node * Unimplemented(*) ToTypedTranslator",
+    "Failed analyse for node * Unimplemented(*)",
+    "* does not support *",
+    "Unsupported mode *",
+    "Unsupported type *",
+    "unsupported dtype *",
+    "unsupported per-axis output type *",
+    "blocked quantization is not supported",
+    "coordinate_transformation_mode: *",
+    "Params are not const",
+    "y_scale must be a const",
+    "y_zero_point must be a const",
+    "* must be floating point",
+    "Undetermined symbol in expression: *",
+    "Streaming dimensions with strides are not supported for now",
+    "Resize scale * is not a ratio of integers that matches floor(n * scale) up to *",
+    "Can not compute a shape with square of symbols",
+    "expects concrete dim for deconv",
 ];
 
 /// How far tract transforms a model before it runs it.
@@ -61,8 +72,9 @@ impl Runtime {
         self.evaluate(model, mode).map_err(|error| {
             let cause = error.root_cause().to_string();
             let text = error.chain().map(ToString::to_string).collect::<Vec<_>>().join(": ");
-            if onnx::is_refusal(REFUSALS, &cause) {
-                Failure::Unsupported(cause)
+            if let Some(refusal) = error.chain().map(ToString::to_string).find(|part| onnx::is_refusal(REFUSALS, part))
+            {
+                Failure::Unsupported(refusal)
             } else {
                 // The cause comes first: the context around it holds names and shapes.
                 Failure::Error(format!("{cause}\n{text}"))
