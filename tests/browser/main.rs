@@ -110,7 +110,7 @@ fn a_run_shows_its_findings_features_and_errors() {
 fn a_cell_of_the_conformance_page_leads_to_its_case() {
     let (out, mut options) = (empty_folder("conformance"), Options::default());
     (options.ops, options.max_nodes) = (vec!["resize".into(), "flip".into()], Some(1));
-    let faulty = Implementation::builtin("planted:resize-one-output").unwrap();
+    let faulty = Implementation::builtin("planted:five-at-once").unwrap();
     let narrow = subjects::subject(subjects::flips(HOSTILE, "1"), subjects::right);
     for (name, implementation) in [("faulty", faulty), ("narrow", narrow)] {
         let campaign = Campaign::new().implementation(implementation).options(options.clone());
@@ -124,9 +124,11 @@ fn a_cell_of_the_conformance_page_leads_to_its_case() {
     let row = |op: &str| {
         format!("[...document.querySelectorAll('tbody tr')].find(row => row.cells[0].textContent == '{op}')")
     };
-    for (op, cells) in
-        [("resize", ["wrong", "unsupported"]), ("flip", ["clean", "clean"]), ("add", ["never reached", "unsupported"])]
-    {
+    for (op, cells) in [
+        ("resize", ["wrong", "unsupported"]),
+        ("flip", ["clean", "clean"]),
+        ("gather", ["never reached", "unsupported"]),
+    ] {
         assert_eq!(page.eval(&format!("[...{}.cells].slice(1).map(cell => cell.textContent)", row(op))), json!(cells));
     }
     page.eval(&format!("{}.querySelector('a').click()", row("resize")));

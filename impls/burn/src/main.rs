@@ -38,7 +38,9 @@ const REFUSALS: &[&str] = &[
     "Reshape with sub-byte values is not supported when the buffer must be recomputed",
     "* is not implemented for this backend",
     "* mode is not supported",
-    "Indices tensor must not be empty",
+    "*. Indices tensor must not be empty",
+    "Default implementation for grid_sample_2d with * unimplemented",
+    "dimension * has size 0",
     "input spatial dimensions must be > 0",
     "Reflect padding must be less than dimension size",
 ];
@@ -60,7 +62,7 @@ impl Backend for Burn {
         catch_panic(|| graph::run(case, &mut Context::new(&self.device, case))).map_err(|failure| match failure {
             Failure::Error(message) => {
                 let refusal = message.lines().find(|line| rows::is_refusal(REFUSALS, line));
-                refusal.map_or_else(|| Failure::error(&message), |line| Failure::unsupported(line.trim()))
+                refusal.map_or_else(|| Failure::Error(cause_first(&message)), |line| Failure::unsupported(line.trim()))
             }
             other => other,
         })
@@ -69,6 +71,14 @@ impl Backend for Burn {
     fn write_test(&mut self, plan: &TestPlan) -> Result<Vec<TestFile>> {
         source::test(plan, &self.device, &self.source).map(|file| vec![file])
     }
+}
+
+/// A device reports a failure when a result is read, and each cause after what it led to. Findings are told apart by
+/// their first line.
+fn cause_first(message: &str) -> String {
+    let mut causes: Vec<&str> = message.split("\nCaused by:\n").map(str::trim).collect();
+    causes.reverse();
+    causes.join("\n")
 }
 
 fn version() -> &'static str {

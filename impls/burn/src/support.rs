@@ -39,7 +39,8 @@ pub fn cubecl(device: &burn::tensor::Device) -> Support {
         dtypes.iter().copied().filter(has).collect()
     };
     let mut support = flex();
-    support.dtypes = present(DType::FLOATS);
+    // Shaders have no functions in f64.
+    support.dtypes = present(&[DType::F32, DType::F16, DType::BF16]);
     support.integer_dtypes = Some(present(&[DType::I8, DType::U8, DType::I32, DType::I64]));
     support.index_dtypes = Some(present(&[DType::I32, DType::I64]));
     // Its kernels do not check indices.
@@ -53,10 +54,6 @@ pub fn cubecl(device: &burn::tensor::Device) -> Support {
             "without": ["leading_axes", "fractional_scale"],
             "any_of": [
                 {"mode": ["nearest"], "coordinate_transformation_mode": ["asymmetric"], "nearest_mode": ["floor"]},
-                {
-                    "mode": ["nearest"], "coordinate_transformation_mode": ["half_pixel"],
-                    "nearest_mode": ["round_prefer_ceil"],
-                },
                 {
                     "mode": ["linear", "cubic"], "coordinate_transformation_mode": transforms, "exclude_outside": [0],
                     "backward": false,

@@ -128,7 +128,6 @@ features! {
         Rank "rank" RANKS, "the rank";
         UnitAxis "unit_axis" FLAG, "an operand has an axis of length 1";
         EqualLengths "equal_lengths" FLAG, "two axes have the same length";
-        BatchOrChannels "batch_or_channels" FLAG, "the batch or the channels are resized";
     }
     Data {
         Nonfinite "nonfinite" FLAG, "the data holds NaN or infinity";
@@ -154,7 +153,6 @@ features! {
         FanOut "fan_out" FLAG, "an operand has several users";
         Untracked "untracked" FLAG, "one operand takes a gradient and another does not";
         InnerOutput "inner_output" FLAG, "a result is an output of the case although its node is not the last";
-        Constant "constant" FLAG, "an input is a constant";
     }
     Attribute {
         IntegerMath "integer_math" FLAG, "an op that mostly takes floats computes on integers";
@@ -183,6 +181,12 @@ features! {
         TransB "trans_b" FLAG, "trans_b is on";
         Lower "lower" FLAG, "the lower triangle is kept";
         Unsaturated "unsaturated" FLAG, "there is overflow in place of saturation";
+    }
+    Graph {
+        Constant "constant" FLAG, "an input is a constant";
+    }
+    Geometry {
+        BatchOrChannels "batch_or_channels" FLAG, "the batch or the channels are resized";
     }
 }
 

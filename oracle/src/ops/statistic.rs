@@ -96,6 +96,8 @@ pub(super) const LOGCUMSUMEXP: Record<LogScan> = Record::<LogScan>::formula("log
     // A NaN or an infinity must not reach the results before it.
     let finite = args[0].unless(args[0].abs().is(Relation::Less, f64::INFINITY).not(), f64::NEG_INFINITY);
     let top = shift(finite, Shape::from_slice(&[shapes::axis(attrs.axis, args[0].rank())?]));
+    // As for `logsumexp`, a backward pass may take the stored result off instead.
+    let top = top.rounded(1).may_round();
     let running = Primitive::Scan(false, Scan { axis: attrs.axis, exclusive: false, reverse: attrs.reverse });
     Ok(vec![(args[0] - top).function(Function::Exp).apply(running).function(Function::Log) + top])
 })

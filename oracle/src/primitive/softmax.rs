@@ -93,7 +93,7 @@ impl Definition for Normalizing<'_> {
 
     fn backward<R: Real>(&self, cx: &mut Context<R>, step: &Backward<R>, _: usize) -> Balls<R> {
         let rounding = cx.rounding(step.output.dtype());
-        by_line(&step.output.spec, self.attrs.axis, false, |line| {
+        let grad = by_line(&step.output.spec, self.attrs.axis, false, |line| {
             let (mut shares, upstream) = (along(step.output, line), along(step.upstream, line));
             if self.log {
                 let again =
@@ -117,6 +117,8 @@ impl Definition for Normalizing<'_> {
                 }
             };
             own.iter().zip(&shares).map(gradient).collect()
-        })
+        });
+        // Autodiff sends it in parts: through the element, the total and the maximum.
+        Balls { terms: 3, ..grad }
     }
 }

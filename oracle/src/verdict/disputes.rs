@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::bound::Balls;
 use crate::ops::{CoordinateMode, PaddingMode, Reduction, Resize, SampleMode};
-use crate::{Case, Class, DType, Node, Op};
+use crate::{Class, DType, Op};
 
 /// A call whose result is wrong by opdiff's reading.
 pub(super) struct Call<'a> {
@@ -14,11 +14,8 @@ pub(super) struct Call<'a> {
     pub class: Class,
     /// The shape that the implementation gave.
     pub shape: &'a [usize],
-    /// The case that ends in it, and the reference's value of each input and node.
-    pub case: &'a Case,
-    pub values: &'a [Balls],
-    /// Whether the answer is right for a case with these nodes.
-    pub is_right_with: &'a dyn Fn(Vec<Node>) -> bool,
+    /// Whether the answer is right for this op in the place of the call's.
+    pub is_right_for: &'a dyn Fn(Op) -> bool,
 }
 
 /// Whether a reading may be behind a call's result, and the two sides in words.
@@ -61,22 +58,12 @@ const READINGS: &[Reading] = &[
         hides_a_whole_row,
         "a query that may see no key gives zeros in PyTorch and opdiff, and else NaN or the mean of the values",
     ),
-    (
-        skips_a_narrowing_cast,
-        "opdiff rounds at each cast, and XLA and Inductor keep the wider value between fused ops unless they are told not to",
-    ),
 ];
 
 impl Call<'_> {
     /// The two sides of the reading that may be behind this result.
     pub fn dispute(&self) -> Option<&'static str> {
         READINGS.iter().find(|(applies, _)| applies(self)).map(|(_, sides)| *sides)
-    }
-
-    /// Whether the answer is right for this op in the place of the call's.
-    fn is_right_for(&self, op: Op) -> bool {
-        let mut nodes = self.case.nodes.clone();
-        nodes.last_mut().map(|last| last.op = op).is_some() && (self.is_right_with)(nodes)
     }
 
     fn is_wrong_value(&self) -> bool {
@@ -104,7 +91,7 @@ fn copies_a_kept_length(call: &Call) -> bool {
     let as_copy = |(scale, from, to): (f32, usize, f64)| if to as usize == from { 1.0 } else { scale };
     let mut copying = attrs.clone();
     copying.scales = attrs.scales.as_ref().map(|_| call.scaled_lengths(attrs).into_iter().map(as_copy).collect());
-    call.is_wrong_value() && copying != *attrs && call.is_right_for(Op::Resize(copying))
+    call.is_wrong_value() && copying != *attrs && (call.is_right_for)(Op::Resize(copying))
 }
 
 fn aligns_a_fractional_length(call: &Call) -> bool {
@@ -118,7 +105,7 @@ fn aligns_a_fractional_length(call: &Call) -> bool {
     call.is_wrong_value()
         && attrs.coordinate_transformation_mode == CoordinateMode::AlignCorners
         && lengths.iter().any(|(_, _, to)| to.fract() != 0.0)
-        && call.is_right_for(Op::Resize(ends))
+        && (call.is_right_for)(Op::Resize(ends))
 }
 
 fn samples_cubic_past_the_border(call: &Call) -> bool {
@@ -146,19 +133,6 @@ fn hides_a_whole_row(call: &Call) -> bool {
     let hidden = if mask.dtype() == DType::Bool { 0.0 } else { f64::NEG_INFINITY };
     let (entries, keys) = (values(mask).collect::<Vec<_>>(), mask.shape().last().map_or(1, |&keys| keys.max(1)));
     call.class != Class::Shape && entries.chunks(keys).any(|row| row.iter().all(|&entry| entry == hidden))
-}
-
-fn skips_a_narrowing_cast(call: &Call) -> bool {
-    let (mut nodes, last) = (call.case.nodes.clone(), call.case.nodes.len() - 1);
-    for node in &mut nodes[..last] {
-        if let (Op::Cast(attrs), Some(from)) = (&mut node.op, node.args.first().map(|&arg| call.values[arg].dtype()))
-            && from.is_float()
-            && matches!(attrs.to, DType::F16 | DType::BF16)
-        {
-            attrs.to = from;
-        }
-    }
-    call.class != Class::Shape && nodes != call.case.nodes && (call.is_right_with)(nodes)
 }
 
 fn scatters_extremes(op: &Op) -> bool {

@@ -200,14 +200,14 @@ impl<'a> Judge<'a> {
 
     /// Where an implementation may be following another reading of the standard.
     fn dispute(&self, expected: &Evaluation, answer: &Answer, class: Class) -> Option<&'static str> {
-        let (case, values, shape) = (self.case, &expected.values[..], answer.output.shape());
-        let is_right_with = |nodes| {
-            let other = case.with_nodes(nodes, case.upstream.clone());
+        let (node, front) = self.case.nodes.split_last()?;
+        let is_right_for = |op| {
+            let nodes = front.iter().cloned().chain([Node { op, ..node.clone() }]).collect();
+            let other = self.case.with_nodes(nodes, self.case.upstream.clone());
             matches!(Judge::new(&other, &self.arithmetic).verdict(&Ok(answer.clone())), Verdict::Pass(_))
         };
-        let Node { op, args, .. } = case.nodes.last()?;
-        let operands = args.iter().map(|&arg| &values[arg]).collect();
-        Call { op, operands, class, shape, case, values, is_right_with: &is_right_with }.dispute()
+        let operands = node.args.iter().map(|&arg| &expected.values[arg]).collect();
+        Call { op: &node.op, operands, class, shape: answer.output.shape(), is_right_for: &is_right_for }.dispute()
     }
 
     /// Whether the output alone, without the gradients, is right or a tie.

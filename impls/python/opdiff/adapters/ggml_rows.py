@@ -46,6 +46,11 @@ def _binary(call: Call) -> str:
     return _call(call.node.op, _dense(call.args[0]), call.args[1])
 
 
+def _swiglu(call: Call) -> str:
+    require(call.shapes[0] == call.shapes[1], "operands of two shapes")
+    return _call("swiglu_split", *map(_dense, call.args))
+
+
 def _affine(call: Call, normalized: str, others: list[str]) -> str:
     for name, operand in zip(("mul", "add"), others, strict=False):
         normalized = _call(name, normalized, _dense(operand))
@@ -177,7 +182,7 @@ ROWS: dict[str, Row] = {
     **{op: Row(_of_rows(name)) for op, name in _UNARY.items()},
     **{op: Row(_binary, {"without": ["broadcast_left"]}) for op in ("add", "sub", "mul", "div")},
     **{op: Row(_of_rows(op), {"alpha": [1]}) for op in ("elu", "silu")},
-    "swiglu": Row(_of_rows("swiglu_split"), {"alpha": [1], "without": ["broadcast"]}),
+    "swiglu": Row(_swiglu, {"alpha": [1]}),
     "gelu": Row(lambda call: _of_rows("gelu" if call["approximate"] == "tanh" else "gelu_erf")(call)),
     "leaky_relu": Row(lambda call: _call("leaky_relu", _dense(call.args[0]), repr(call["alpha"]), False)),
     "mul_scalar": Row(_of_rows("scale", "value")),

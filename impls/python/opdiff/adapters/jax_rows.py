@@ -150,5 +150,14 @@ ROWS: dict[str, Row] = {
         {"ceil_mode": [0], "count_include_pad": [1]},
     ),
     # It documents that its softmax runs in f32.
-    "attention": Row(_attention, {"dtypes": ["f32", "f16", "bf16"], "ranks": [4], "softcap": [0], "left_window_size": [-1], "right_window_size": [-1]}),
+    "attention": Row(
+        _attention,
+        {
+            "dtypes": ["f32", "f16", "bf16"],
+            "ranks": [4],
+            "softcap": [0],
+            "left_window_size": [-1],
+            "right_window_size": [-1],
+        },
+    ),
 }

@@ -20,6 +20,7 @@ class Mlx(Programs):
         "Slice indices must be 32-bit integers",
         "[logsumexp] Received empty array",
         "[*] Cannot * reduce zero size array",
+        "[*] Cannot * reduce over axis * with size 0",
     )
 
     def __init__(self, device: str) -> None:

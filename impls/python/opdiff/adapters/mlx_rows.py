@@ -187,5 +187,15 @@ ROWS: dict[str, Row] = {
     "max_pool": Row(_pool("Max"), _WINDOWS),
     "avg_pool": Row(_pool("Avg"), {**_WINDOWS, "count_include_pad": [1]}),
     "gemm": Row(_gemm, {"with": ["bias"]}),
-    "attention": Row(_attention, {"ranks": [4], "softcap": [0], "left_window_size": [-1], "right_window_size": [-1]}),
+    # Its scale is an f32.
+    "attention": Row(
+        _attention,
+        {
+            "dtypes": ["f32", "f16", "bf16"],
+            "ranks": [4],
+            "softcap": [0],
+            "left_window_size": [-1],
+            "right_window_size": [-1],
+        },
+    ),
 }

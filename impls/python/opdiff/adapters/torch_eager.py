@@ -20,12 +20,15 @@ ROWS = {**torch_calls.ROWS, **torch_layers.ROWS}
 REFUSALS = Refusals(
     "\"*\" not implemented for '*'",
     "derivative for * is not implemented",
-    "Expected * tensor * with optional 0 dim batch size for input, but got:*",
+    "Expected * with optional 0 dim batch size for input, but got:*",
     "Expected * to have non-zero size for non-batch dimensions, but *",
     "Expected input's non-batch dimensions to have positive length, but *",
     "Input and output sizes should be greater than 0, but got *",
     "Non-empty * data tensor expected but got a tensor with sizes *",
     "Expected more than 1 value per channel when training, got input size *",
+    "Expected number of channels to be greater than 0, got 0",
+    "Expected HxW to be greater than 0, got 0",
+    "In-place leakyReLu backward calculation is triggered with a negative slope which is not supported. *",
     # Not every op keeps what its backward pass needs when it works in place.
     "one of the variables needed for gradient computation has been modified by an inplace operation: *",
 )

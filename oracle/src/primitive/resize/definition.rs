@@ -64,7 +64,7 @@ impl Definition for Resize {
         facts.flag(Feature::Downsampling, any(|axis| axis.count < axis.len));
         facts.flag(Feature::FractionalRatio, any(|axis| !axis.count.is_multiple_of(axis.len)));
         if let [batch, channels, _, ..] = site.args[0].shape[..] {
-            facts.opt_in(Feature::BatchOrChannels, any(|axis| axis.position < 2));
+            facts.flag(Feature::BatchOrChannels, any(|axis| axis.position < 2));
             facts.flag(Feature::Batched, batch > 1);
             facts.flag(Feature::Channels, channels > 1);
         }

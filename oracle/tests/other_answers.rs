@@ -1,4 +1,4 @@
-//! Another reading of the standard is named where it explains an answer, and only there.
+//! Answers that differ from the reference: a sound one passes, and another reading is named only where it explains one.
 
 use opdiff_oracle::{Answer, Arithmetic, CaseFile, Judge, Tensor, json};
 use serde_json::Value;
@@ -19,12 +19,9 @@ fn one(op: &str, attrs: Value) -> Value {
 #[test]
 fn only_the_other_reading_is_disputed() {
     let corners = json!({"mode": "linear", "scales": [1.75], "coordinate_transformation_mode": "align_corners"});
-    let through_f16 = json!([{"name": "t", "op": "cast", "args": ["a"], "attrs": {"to": "f16"}},
-                             {"name": "y", "op": "cast", "args": ["t"], "attrs": {"to": "f32"}}]);
-    let cases: [(Value, Value, &[f32], &[f32]); 3] = [
+    let cases: [(Value, Value, &[f32], &[f32]); 2] = [
         (json!([1, 2]), one("resize", json!({"mode": "linear", "scales": [1.25]})), &[1.0, 2.0], &[1.0, 1.0]),
         (json!([0, 10]), one("resize", corners), &[0.0, 4.0, 8.0], &[0.0, 3.0, 10.0]),
-        (json!([2049.5]), through_f16, &[2049.5], &[2040.0]),
     ];
     for (data, nodes, other_reading, wrong) in cases {
         let is_disputed =
@@ -58,4 +55,21 @@ fn a_sum_may_start_from_its_bias_although_its_terms_cancel() {
     let fault = |value: f32| message(&inputs, json!([{"name": "y", "op": "gemm", "args": ["a", "b", "c"]}]), &[value]);
     assert_eq!(fault(0.1 + 4.0 - 4.0), None);
     assert!(fault(0.10001).is_some());
+}
+
+#[test]
+fn a_softmax_may_send_its_gradient_in_parts() {
+    let case = json!({"opdiff": 1, "inputs": [{"name": "x", "dtype": "f32", "data": [2, 6, 10, 14, 18], "grad": true}],
+        "nodes": [{"name": "t", "op": "flip", "args": ["x"], "attrs": {"axes": [0]}}, {"name": "y", "op": "softmax", "args": ["t"]}],
+        "outputs": ["t"], "upstream": {"data": [5, 4, 3, 2, 1]}, "upstreams": {"t": {"data": [1, 1, 1, 1, 1]}}});
+    let case = case.to_string().parse::<CaseFile>().unwrap().case;
+    let judge = Judge::new(&case, &Arithmetic::default());
+    let passes = |error: f64| {
+        let mut answer = judge.answer().unwrap();
+        let mut grad = answer.grads[0].as_ref().unwrap().to_vec::<f64>();
+        grad[0] += error;
+        answer.grads[0] = Some(Tensor::new(&[5], grad));
+        judge.verdict(&Ok(answer)).fault().is_none()
+    };
+    assert_eq!((passes(1.2e-7), passes(1e-6)), (true, false));
 }
