@@ -44,7 +44,9 @@ fn a_fault_with_many_faces_gives_few_findings() {
     // One is slight, and shows in several classes. The other is wrong on most cases.
     for name in ["resize-near-ratio", "resize-backward-swapped"] {
         let fault = faults().iter().find(|fault| fault.name == name).unwrap();
-        let counts = [0, 1, 2].map(|seed| search::findings(fault, seed, 2_000).len());
+        // Where it happens to match another reading of the standard, that is a finding apart.
+        let undisputed = |finding: &&opdiff::Finding| finding.severity != opdiff::Severity::Disputed;
+        let counts = [0, 1, 2].map(|seed| search::findings(fault, seed, 2_000).iter().filter(undisputed).count());
         assert!(counts.iter().all(|count| (1..=3).contains(count)), "{name} gave {counts:?} findings");
     }
 }

@@ -1,6 +1,6 @@
 //! Answers that differ from the reference: a sound one passes, and another reading is named only where it explains one.
 
-use opdiff_oracle::{Answer, Arithmetic, CaseFile, Judge, Tensor, json};
+use opdiff_oracle::{Answer, Arithmetic, CaseFile, Failure, Judge, Tensor, json};
 use serde_json::Value;
 
 /// The message of the fault in an answer, or `None` if it passes.
@@ -72,4 +72,31 @@ fn a_softmax_may_send_its_gradient_in_parts() {
         judge.verdict(&Ok(answer)).fault().is_none()
     };
     assert_eq!((passes(1.2e-7), passes(1e-6)), (true, false));
+}
+
+#[test]
+fn a_narrow_value_inside_a_graph_may_be_held_in_f32() {
+    let cast = |name, arg, to| json!({"name": name, "op": "cast", "args": [arg], "attrs": {"to": to}});
+    let case = json!({"opdiff": 1, "inputs": [{"name": "x", "dtype": "f64", "data": [1.2274]}],
+        "nodes": [cast("t", "x", "f16"), cast("y", "t", "f64")]});
+    let case = case.to_string().parse::<CaseFile>().unwrap().case;
+    let passes = |value: f64| {
+        let answer = Answer::new(Tensor::new(&[1], vec![value]), Vec::new());
+        Judge::new(&case, &Arithmetic::default()).verdict(&Ok(answer)).fault().is_none()
+    };
+    assert!(f64::from(1.2274_f32) < 1.2274, "f32 rounds it away from its f16, which is 1.2275");
+    assert_eq!((passes(1.2274_f32.into()), passes(1.2273)), (true, false));
+}
+
+#[test]
+fn only_a_division_of_integers_by_zero_may_fail() {
+    let is_fault = |op: &str, dtype: &str, divisor: i32| {
+        let case = json!({"opdiff": 1, "inputs": [{"name": "x", "dtype": dtype, "data": [1, divisor]}],
+            "nodes": [{"name": "y", "op": op, "args": ["x", "x"]}]});
+        let case = case.to_string().parse::<CaseFile>().unwrap().case;
+        Judge::new(&case, &Arithmetic::default()).verdict(&Err(Failure::Crash("SIGFPE".into()))).fault().is_some()
+    };
+    for op in ["div", "remainder"] {
+        assert_eq!([is_fault(op, "i32", 0), is_fault(op, "i32", 2), is_fault(op, "f32", 0)], [false, true, true]);
+    }
 }

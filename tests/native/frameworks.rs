@@ -27,11 +27,16 @@ frameworks! {
     burn: "burn", "burn/conv-grouped-weight-gradient";
     burn_wgpu: "burn-wgpu", "burn/scatter-max-gradient-doubled";
     candle: "candle", "candle/nearest-backward-overwrites";
-    tract: "tract", "tract/linear-left-border";
+    tract: "tract", "tract/matmul-of-expanded-vector";
     rten: "rten", "rten/cubic-is-linear";
     onnxruntime: "onnxruntime", "onnxruntime/roi-ignored";
     onnx_reference: "onnx-reference", "onnx-reference/cubic-whole-coordinate";
     torch: "torch", "torch/nearest-backward-scale";
+    torch_compile: "torch-compile", "torch-compile/avg-pool-gradient";
+    jax: "jax", "jax/resize-spreads-nan";
+    openvino: "openvino", "openvino/antialias-ignored";
+    mlx: "mlx", "mlx/celu-gradient-at-zero";
+    ggml: "ggml", "ggml/expm1-cancels";
 }
 
 fn corpus() -> PathBuf {
@@ -43,6 +48,16 @@ fn stored(folder: &str) -> Vec<(String, CaseFile)> {
     let named =
         |path: PathBuf| (format!("{folder}-{}", path.file_stem().unwrap().display()), CaseFile::read(path).unwrap());
     paths.map(named).collect()
+}
+
+/// The findings of severity `wrong` or `fails` in the run `NAME`, in the folder that `OPDIFF_NATIVE_RUNS` names.
+fn found(name: &str) -> Vec<(String, CaseFile)> {
+    let Some(runs) = std::env::var_os("OPDIFF_NATIVE_RUNS") else { return Vec::new() };
+    let report = fs::read(Path::new(&runs).join(name).join("report.json")).unwrap();
+    let report: Value = serde_json::from_slice(&report).unwrap();
+    let findings = report["findings"].as_array().unwrap().iter().enumerate();
+    let grave = findings.filter(|(_, finding)| matches!(finding["severity"].as_str(), Some("wrong" | "fails")));
+    grave.map(|(number, finding)| (format!("found-{number}"), finding["case"].to_string().parse().unwrap())).collect()
 }
 
 fn compiles_slowly(info: &Info) -> bool {
@@ -126,7 +141,7 @@ fn check(name: &str, known_fault: &str) {
     let (faulty, awkward) = (stored(name), awkward());
     let mut faults: BTreeMap<&str, Option<Fault>> = BTreeMap::new();
     let edges = if compiles_slowly(&info) { Vec::new() } else { stored("edges") };
-    let all = [&faulty[..], &awkward, &edges, &generated(&info)].concat();
+    let all = [&faulty[..], &awkward, &edges, &generated(&info), &found(name)].concat();
     let all: Vec<_> = all.into_iter().map(|(label, file)| (label, settled(&file, &info))).collect();
     for (label, file) in all.iter().filter(|(_, file)| info.support.check(&file.case).is_ok()) {
         match Judge::new(&file.case, &info.arithmetic).verdict(&worker.run(&file.case)) {
@@ -134,6 +149,11 @@ fn check(name: &str, known_fault: &str) {
             verdict => faults.insert(label, verdict.fault()),
         };
         fs::write(cases.join(format!("{label}.json")), file.to_string()).unwrap();
+    }
+    for (label, _) in all.iter().filter(|(label, _)| label.starts_with("found-")) {
+        if faults.get(label.as_str()).is_none_or(Option::is_none) {
+            println!("{name}: {label} does not fail in the worker");
+        }
     }
     // Another release than the one that a fault is listed for need not have it.
     for (label, file) in &faulty {

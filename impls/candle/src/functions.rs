@@ -77,8 +77,10 @@ rows! { _ =>
         only(slopes == 1 || by_channel, "a slope that varies along another axis than the channels")?;
         call!(x, slope; is_one = slopes == 1 => PReLU::new(slope.flatten_all()?, is_one).forward(&x)?)
     };
-    SwiGlu(_) [a b] {"alpha": [1], "ranks": [1, 2, 3, 4, 5, 6]} =>
-        call!(a, b; last = a.rank() - 1 => ops::swiglu(&Tensor::cat(&[&a, &b], last)?)?);
+    SwiGlu(_) [a b] {"alpha": [1], "ranks": [1, 2, 3, 4, 5, 6]} => {
+        only(a.dims() == b.dims(), "halves of unequal shape")?;
+        call!(a, b; last = a.rank() - 1 => ops::swiglu(&Tensor::cat(&[&a, &b], last)?)?)
+    };
 
     Sum(attrs) [x] {} => match reduced(&attrs.axes, x.rank())? {
         axes if attrs.keepdims => call!(x; axes => x.sum_keepdim(axes)?),

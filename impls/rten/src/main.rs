@@ -50,6 +50,11 @@ impl Backend for Rten {
     }
 
     fn run(&mut self, case: &Case) -> Result<Answer, Failure> {
+        // rten documents that it holds `int64` as `i32`, whether it is fed or a constant.
+        let mut wide = case.inputs.iter().filter(|input| input.tensor.dtype() == DType::I64);
+        if wide.any(|input| input.tensor.to_vec::<i64>().iter().any(|&value| i32::try_from(value).is_err())) {
+            return Err(Failure::unsupported("integers beyond 32 bits"));
+        }
         let (model, settings) = (Written::new(case)?, Settings::of(case));
         let as_written = Settings { optimizes: false, ..settings };
         let runs_as_written = || settings.optimizes && catch_panic(|| self.0.run(&model, as_written)).is_ok();

@@ -93,9 +93,6 @@ fn to_rten(tensor: &Tensor) -> Result<Value, Failure> {
         DType::F32 => convert::<f32>(tensor).into(),
         DType::I8 => convert::<i8>(tensor).into(),
         DType::U8 => convert::<u8>(tensor).into(),
-        DType::I64 if tensor.to_vec::<i64>().iter().any(|&value| i32::try_from(value).is_err()) => {
-            return Err(Failure::unsupported("integers beyond 32 bits"));
-        }
         DType::I64 | DType::I32 | DType::Bool => convert::<i32>(tensor).into(),
         other => return Err(Failure::unsupported(format!("dtype {other}"))),
     })

@@ -41,6 +41,7 @@ const REFUSALS: &[&str] = &[
     "Resize scale * is not a ratio of integers that matches floor(n * scale) up to *",
     "Can not compute a shape with square of symbols",
     "expects concrete dim for deconv",
+    "Expected dim and value to be determined, got *",
 ];
 
 /// How far tract transforms a model before it runs it.

@@ -140,9 +140,10 @@ impl Rounding {
         if !nearest.is_finite() {
             return ball.tainted_if(true);
         }
-        // Many libraries go from f64 to a 16-bit type by way of f32.
-        let twice = if dtype == DType::F64 { nearest } else { dtype.round(f64::from(value as f32)) };
-        Ball::<R>::exact(nearest).covering(Ball::exact(twice)).covering(ball)
+        // Many libraries go from f64 to a 16-bit type by way of f32, and one that widens that type stops there.
+        let halfway = if dtype == DType::F64 { nearest } else { f64::from(value as f32) };
+        let twice = Ball::exact(dtype.round(halfway));
+        Ball::<R>::exact(nearest).covering(twice).covering(Ball::exact(halfway)).covering(ball)
     }
 
     /// An attribute's value, written into a tensor of `dtype`.

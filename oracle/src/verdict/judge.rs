@@ -9,7 +9,7 @@ use super::{Class, Fault, Shares, Tally, Verdict};
 use crate::bound::{Ball, Balls, Choices, Real, Tie};
 use crate::case::Lowered;
 use crate::reference::Evaluation;
-use crate::{Answer, Arithmetic, Case, Failure, Invalid, Node, Spec, Tensor};
+use crate::{Answer, Arithmetic, Case, Failure, Invalid, Node, Op, Spec, Tensor};
 
 /// The right answer to one case, with the bounds for one [`Arithmetic`].
 ///
@@ -137,6 +137,9 @@ impl<'a> Judge<'a> {
         let fail = |class, message: &str| Verdict::Fail(Fault::new(class, message));
         match (outcome, self.invalid()) {
             (Err(Failure::Unsupported(why) | Failure::Unavailable(why)), _) => Verdict::Unsupported(why.clone()),
+            (Err(Failure::Crash(_) | Failure::Error(_)), None) if self.divides_an_integer_by_zero() => {
+                Verdict::Unsupported("an integer is divided by zero".into())
+            }
             (Err(Failure::Crash(how)), _) => fail(Class::Crash, how),
             (Err(Failure::Timeout(how)), _) => fail(Class::Timeout, how),
             (Err(Failure::Error(message)), None) => fail(Class::Error, message),
@@ -144,6 +147,15 @@ impl<'a> Judge<'a> {
             (Ok(_), Some(invalid)) => fail(Class::AcceptedInvalid, &format!("it gave a result, but {invalid}")),
             (Ok(answer), None) => self.fast_pass(answer).map_or_else(|| self.exact_verdict(answer), Verdict::Pass),
         }
+    }
+
+    /// Such a division has no answer, so a kernel may stop at it.
+    fn divides_an_integer_by_zero(&self) -> bool {
+        let divisions = self.case.nodes.iter().filter(|node| matches!(node.op, Op::Div(_) | Op::Remainder(_)));
+        divisions
+            .map(|node| node.args[1])
+            .filter(|&divisor| !self.lowered.spec(divisor).dtype.is_float())
+            .any(|divisor| self.expected().is_ok_and(|expected| expected.values[divisor].iter().any(Ball::may_be_zero)))
     }
 
     /// What was compared, if the first evaluation alone passes the answer.

@@ -78,6 +78,7 @@ _LIMITS: dict[str, dict[str, Any]] = {
     ),
     "conv": {"any_of": [{"auto_pad": ["notset", "valid"]}, {"without": ["dilated"]}]},
     "dequantize": {"dtypes": ["f32", "f16"]},
+    "one_hot": {"dtypes": ["i64"]},
     # Its function calls Swish, which has no kernel either.
     "swiglu": {"dtypes": []},
     "grid_sample": {"any_of": [{"ranks": [4]}, {"ranks": [5], "mode": ["linear", "nearest"]}]},
