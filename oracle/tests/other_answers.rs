@@ -100,3 +100,13 @@ fn only_a_division_of_integers_by_zero_may_fail() {
         assert_eq!([is_fault(op, "i32", 0), is_fault(op, "i32", 2), is_fault(op, "f32", 0)], [false, true, true]);
     }
 }
+
+#[test]
+fn gemm_may_scale_an_operand_although_its_terms_are_whole() {
+    let inputs = [json!([[5, -2, -3]]), json!([[1], [1], [1]])];
+    let gemm = json!([{"name": "y", "op": "gemm", "args": ["a", "b"], "attrs": {"alpha": 0.3}}]);
+    let scaled_first: f32 = 5.0 * 0.3 - 2.0 * 0.3 - 3.0 * 0.3;
+    assert_ne!(scaled_first, 0.0);
+    let passes = |value| message(&inputs, gemm.clone(), &[value]).is_none();
+    assert_eq!([0.0, scaled_first, 1e-4].map(passes), [true, true, false]);
+}

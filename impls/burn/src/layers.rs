@@ -19,6 +19,7 @@ rows! { _ =>
     // burn holds the weight the other way round.
     Linear(_) [x weight ? bias] {} => {
         let rank = x.rank();
+        only(bias.as_ref().is_none_or(|bias| bias.shape.first() == weight.shape.first()), "a bias that broadcasts")?;
         call!(floats(x) [D = rank] x: Tensor<D, K>, weight: Tensor<2>, bias: Option<Tensor<1>> => module::linear(x, weight.t(), bias))
     };
     Einsum(attrs) [a ? b] {"dtypes": FLOATS, "ranks": [1, 2, 3, 4]} => {

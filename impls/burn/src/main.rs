@@ -60,6 +60,9 @@ impl Backend for Burn {
 
     fn run(&mut self, case: &Case) -> Result<Answer> {
         catch_panic(|| graph::run(case, &mut Context::new(&self.device, case))).map_err(|failure| match failure {
+            Failure::Error(message) if mixes_index_types(case, &message) => {
+                Failure::unsupported("burn's own i32 indices beside i64 data")
+            }
             Failure::Error(message) => {
                 let refusal = message.lines().find(|line| rows::is_refusal(REFUSALS, line));
                 refusal.map_or_else(|| Failure::Error(cause_first(&message)), |line| Failure::unsupported(line.trim()))
@@ -71,6 +74,14 @@ impl Backend for Burn {
     fn write_test(&mut self, plan: &TestPlan) -> Result<Vec<TestFile>> {
         source::test(plan, &self.device, &self.source).map(|file| vec![file])
     }
+}
+
+/// burn gives indices as i32 where a case has i64, and does not mix the two.
+fn mixes_index_types(case: &Case, message: &str) -> bool {
+    let gives_indices =
+        |name: &str| name.starts_with("arg") || name.ends_with("_with_index") || matches!(name, "sort" | "top_k");
+    ["dtype mismatch", "I32", "I64"].iter().all(|word| message.contains(word))
+        && case.nodes.iter().any(|node| gives_indices(node.op.name()))
 }
 
 /// A device reports a failure when a result is read, and each cause after what it led to. Findings are told apart by

@@ -78,7 +78,7 @@ rows! { _ =>
         call!(x, slope; is_one = slopes == 1 => PReLU::new(slope.flatten_all()?, is_one).forward(&x)?)
     };
     SwiGlu(_) [a b] {"alpha": [1], "ranks": [1, 2, 3, 4, 5, 6]} => {
-        only(a.dims() == b.dims(), "halves of unequal shape")?;
+        only(a.shape() == b.shape(), "halves of unequal shape")?;
         call!(a, b; last = a.rank() - 1 => ops::swiglu(&Tensor::cat(&[&a, &b], last)?)?)
     };
 

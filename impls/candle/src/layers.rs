@@ -21,7 +21,7 @@ rows! { _ =>
     Linear(_) [x weight ? bias] {"dtypes": MATMUL_FLOATS, "ranks": [2, 3, 4]} =>
         call!(x, weight, bias => Linear::new(weight.clone(), bias).forward(&x)?);
     LayerNorm(attrs) [x scale ? bias] {"with": ["last_axis"]} => match (bias, f64::from(attrs.epsilon)) {
-        _ if scale.dims() != &x.dims()[x.rank() - 1..] => refuse("a scale that broadcasts"),
+        _ if scale.shape() != &x.shape()[x.rank() - 1..] => refuse("a scale that broadcasts"),
         (Some(bias), eps) => call!(x, scale, bias; eps => LayerNorm::new(scale.clone(), bias.clone(), eps).forward(&x)?),
         (None, eps) => call!(x, scale; eps => LayerNorm::new_no_bias(scale.clone(), eps).forward(&x)?),
     };

@@ -36,7 +36,10 @@ pub(super) const GEMM: Record<Gemm> = Record::<Gemm>::formula("gemm", "a b c?", 
     require!(args[0].rank() == 2 && args[1].rank() == 2, "it takes two matrices");
     let [a, b] = [(args[0], attrs.trans_a), (args[1], attrs.trans_b)]
         .map(|(x, turned)| if turned { x.permute(&[1, 0]) } else { x });
-    biased(a.matmul(b) * f64::from(attrs.alpha), args.get(2).map(|&c| c * f64::from(attrs.beta)), a)
+    // A kernel may scale an operand in place of the sum, and so round each term. Powers of two round nothing.
+    let digits = f64::from_bits(f64::from(attrs.alpha).to_bits() << 12 >> 12 | 1f64.to_bits());
+    let a = if digits == 1.0 { a } else { a * digits };
+    biased(a.matmul(b) * (f64::from(attrs.alpha) / digits), args.get(2).map(|&c| c * f64::from(attrs.beta)), a)
 })
 .onnx("Gemm")
 .on(Role::Dividend)

@@ -109,7 +109,10 @@ def _masked_fill(call: Call) -> str:
 
 def _slice_assign(call: Call) -> str:
     x, values = call.args
-    return f"(lambda into: (into.__setitem__(np.s_[{call.subscripts()}], {values}), into)[1])({x}.clone())"
+    # `torch.compile` does not trace NumPy's `s_`.
+    runs = [f"slice({', '.join(end or 'None' for end in run.split(':'))})" for run in call.subscripts().split(", ")]
+    index = f"({', '.join(runs)},)" if call.rank else "..."
+    return f"(lambda into: (into.__setitem__({index}, {values}), into)[1])({x}.clone())"
 
 
 def _col2im(call: Call) -> str:
