@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use opdiff::generate::{Generator, Options};
 use opdiff::worker::{Command, Worker};
-use opdiff::{Backend, CaseFile, Class, Fault, Info, Judge, Verdict};
+use opdiff::{Backend, CaseFile, Class, Failure, Fault, Info, Judge, Verdict};
 use serde_json::Value;
 
 use crate::listed::Listed;
@@ -35,7 +35,7 @@ frameworks! {
     torch_compile: "torch-compile", "torch-compile/avg-pool-gradient";
     jax: "jax", "jax/resize-spreads-nan";
     openvino: "openvino", "openvino/antialias-ignored";
-    mlx: "mlx", "mlx/celu-gradient-at-zero";
+    mlx: "mlx", "mlx/elu-gradient-overflows";
     ggml: "ggml", "ggml/expm1-cancels";
 }
 
@@ -144,7 +144,12 @@ fn check(name: &str, known_fault: &str) {
     let all = [&faulty[..], &awkward, &edges, &generated(&info), &found(name)].concat();
     let all: Vec<_> = all.into_iter().map(|(label, file)| (label, settled(&file, &info))).collect();
     for (label, file) in all.iter().filter(|(_, file)| info.support.check(&file.case).is_ok()) {
-        match Judge::new(&file.case, &info.arithmetic).verdict(&worker.run(&file.case)) {
+        // An earlier case may have damaged the process, so a crash counts only in a new one.
+        let outcome = match worker.run(&file.case) {
+            Err(Failure::Crash(_)) => worker.run(&file.case),
+            outcome => outcome,
+        };
+        match Judge::new(&file.case, &info.arithmetic).verdict(&outcome) {
             Verdict::Unsupported(_) => continue,
             verdict => faults.insert(label, verdict.fault()),
         };
@@ -179,7 +184,12 @@ fn check(name: &str, known_fault: &str) {
             tests.push((path, fault));
         }
     }
-    assert!(faults.is_empty(), "{}", text(&written));
+    // A wrong gradient at a kink can lie within what a test must allow.
+    for label in faults.keys() {
+        let reason = format!("{label}.json gets no test: unsupported: bounds on single values");
+        assert!(text(&written).contains(&reason), "{label}: {}", String::from_utf8_lossy(&written.stderr));
+        println!("{name}: {label} has no test");
+    }
     tests.push(of_a_finding(name, known_fault, &out));
 
     let paths: Vec<PathBuf> = tests.iter().map(|(path, _)| path.clone()).collect();

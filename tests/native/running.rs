@@ -38,7 +38,19 @@ pub fn worker(name: &str) -> Vec<String> {
 }
 
 pub fn run(name: &str, tests: &[PathBuf]) -> Vec<Outcome> {
-    if tests[0].extension().unwrap() == "py" { python(&worker(name)[0], tests) } else { rust(name, tests) }
+    if tests[0].extension().unwrap() != "py" {
+        return rust(name, tests);
+    }
+    let interpreter = &worker(name)[0];
+    // An earlier test may have damaged the process, so a crash counts only in a new one.
+    let confirmed = |(test, outcome): (&PathBuf, Outcome)| match outcome {
+        Err(log) if log == "crashed" => {
+            fs::remove_file(test.with_added_extension("log")).unwrap();
+            python(interpreter, std::slice::from_ref(test)).remove(0)
+        }
+        outcome => outcome,
+    };
+    tests.iter().zip(python(interpreter, tests)).map(confirmed).collect()
 }
 
 fn python(interpreter: &str, tests: &[PathBuf]) -> Vec<Outcome> {

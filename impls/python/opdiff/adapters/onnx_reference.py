@@ -11,6 +11,12 @@ from onnx.reference import ReferenceEvaluator
 from ..case import Answer, Case, Unsupported
 from ..onnx import answer, model_of
 from . import Script, onnx_script
+from .refusals import Refusals
+
+_REFUSALS = Refusals(
+    "Reflect padding cannot exceed the cropped axis length minus 1: *",
+    "No implementation for operator * and version *",
+)
 
 
 class OnnxReference:
@@ -39,7 +45,7 @@ class OnnxReference:
         try:
             outputs: Any = ReferenceEvaluator(model.bytes).run(None, model.feeds)
         except Exception as error:
-            if isinstance(error, NotImplementedError) or str(error).startswith("Reflect padding"):
+            if isinstance(error, NotImplementedError) or _REFUSALS.find(error):
                 raise Unsupported(str(error)) from error
             raise
         return answer(case, [np.asarray(output) for output in outputs])
