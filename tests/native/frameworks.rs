@@ -98,7 +98,10 @@ fn generated(info: &Info) -> Vec<(String, CaseFile)> {
         support.ops.retain(|name, _| name == op || opdiff::Op::named(name).unwrap().is_view());
         let mut options = Options::default();
         options.ops = vec![op.clone()];
-        let generator = Generator::new(&support, &options).unwrap();
+        let Ok(generator) = Generator::new(&support, &options) else {
+            println!("{}: {op} is skipped, as no input can have its dtype", info.name);
+            continue;
+        };
         // Numbers that lie far apart get different switches.
         let cases = (0..each).filter_map(|number| generator.cases(seed as u64, 100 * number).pop());
         files.extend(cases.enumerate().map(|(number, case)| (format!("{op}-{number}"), CaseFile::new(case))));
