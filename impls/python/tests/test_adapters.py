@@ -78,6 +78,8 @@ def test_edge_cases(worker, replay):
         del known["expect"]
         known.pop("upstream", None)
         known["inputs"] = [{**item, "grad": False} for item in known["inputs"]]
+        # With any shapes, ONNX Runtime has the fault of corpus/onnxruntime/resize-constant-open-sizes.json.
+        known["variant"] = {"shapes": "symbolic"}
     assert dict(zip(EDGES, replay(*cases), strict=True)) == dict.fromkeys(EDGES, "passed")
 
 
