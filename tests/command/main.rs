@@ -70,7 +70,8 @@ impl Place {
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        let (stdout, stderr) = (text(output.stdout), text(output.stderr));
+        Self { status: output.status.code().unwrap_or_else(|| panic!("{}\n{stderr}", output.status)), stdout, stderr }
     }
 }
 
