@@ -206,7 +206,9 @@ fn check(name: &str, known_fault: &str) {
     }
     assert!(problems.is_empty(), "{} tests disagree with the worker:\n{}", problems.len(), problems.join("\n\n"));
     let failing = tests.iter().filter(|(_, fault)| fault.is_some()).count();
-    assert!(tests.len() - failing > 30);
+    // ggml has few ops, and only some of a slow compiler's are tried.
+    let least = if name == "ggml" || compiles_slowly(&info) { 30 } else { 50 };
+    assert!(tests.len() - failing > least);
     println!("{name}: {failing} tests fail as the worker does, and {} pass", tests.len() - failing);
 }
 
