@@ -12,12 +12,44 @@ pub(crate) struct Balls<R = Wide> {
     pub terms: usize,
 }
 
-/// The first two forms hold only finite values, in plain arrays that loops can vectorize.
+/// All but the last form hold only finite values, in plain arrays that loops can vectorize.
 #[derive(Clone, Debug)]
 pub(crate) enum Store<R> {
     Exact(Vec<f64>),
     Plain(Plain),
+    Planes(Planes),
     Full(Vec<Ball<R>>),
+}
+
+/// All midpoints, then all radii, then all magnitudes.
+#[derive(Clone, Debug)]
+pub(crate) struct Planes(Vec<f64>);
+
+impl Planes {
+    pub fn zeros(len: usize) -> Self {
+        Self(vec![0.0; 3 * len])
+    }
+
+    #[inline(always)]
+    pub fn parts(&self) -> [&[f64]; 3] {
+        let (mids, rest) = self.0.split_at(self.0.len() / 3);
+        let (rads, mags) = rest.split_at(mids.len());
+        [mids, rads, mags]
+    }
+
+    #[inline(always)]
+    pub fn parts_mut(&mut self) -> [&mut [f64]; 3] {
+        let len = self.0.len() / 3;
+        let (mids, rest) = self.0.split_at_mut(len);
+        let (rads, mags) = rest.split_at_mut(len);
+        [mids, rads, mags]
+    }
+
+    #[inline(always)]
+    fn get<R: Real>(&self, at: usize) -> Ball<R> {
+        let [mids, rads, mags] = self.parts();
+        Ball { mid: mids[at].into(), rad: rads[at], mag: mags[at], tainted: false }
+    }
 }
 
 /// The values as f64, and whether all are finite.
@@ -44,6 +76,10 @@ impl<R: Real> Balls<R> {
 
     pub fn from_vec(spec: Spec, balls: Vec<Ball<R>>) -> Self {
         Self { spec, store: Store::Full(balls), terms: 1 }
+    }
+
+    pub fn from_planes(spec: Spec, planes: Planes) -> Self {
+        Self { spec, store: Store::Planes(planes), terms: 1 }
     }
 
     /// Finite values that an implementation must hold exactly.
@@ -99,12 +135,23 @@ impl<R: Real> Balls<R> {
         match &self.store {
             Store::Exact(values) => Ball { mid: values[at].into(), rad: 0.0, mag: values[at].abs(), tainted: false },
             Store::Plain(plain) => plain.get(at),
+            Store::Planes(planes) => planes.get(at),
             Store::Full(balls) => balls[at],
         }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Ball<R>> + '_ {
         (0..self.len()).map(|at| self.get(at))
+    }
+
+    /// The same as a loop over [`Balls::iter`], with a loop of its own for each form.
+    #[inline(always)]
+    pub fn for_each(&self, mut visit: impl FnMut(Ball<R>)) {
+        match &self.store {
+            Store::Exact(values) => (0..values.len()).for_each(|at| visit(self.get(at))),
+            Store::Full(balls) => balls.iter().copied().for_each(visit),
+            _ => self.iter().for_each(visit),
+        }
     }
 
     pub fn is_finite(&self) -> bool {

@@ -95,7 +95,9 @@ pub(crate) fn contract<R: Real>(products: &impl Products, side: Side, factors: [
     let is_safe = |ball: Ball<R>| {
         ball.is_zero() || (!ball.tainted && SAFE.contains(&(ball.mid.hi().abs() + ball.rad)) && ball.mag < SAFE.end)
     };
-    if !(a.iter().all(is_safe) && b.iter().all(is_safe)) {
+    let mut are_safe = true;
+    factors.iter().for_each(|balls| balls.for_each(|ball| are_safe &= is_safe(ball)));
+    if !are_safe {
         let mut sums = Sums::new(spec);
         each_on(products, side, |at, first, second| sums.at(at).add_product(a.get(first), b.get(second)));
         return sums;
@@ -106,6 +108,9 @@ pub(crate) fn contract<R: Real>(products: &impl Products, side: Side, factors: [
     };
     if products.suits_gemm() && (R::IS_FAST || suits_planes()) {
         return by_planes(products, side, factors, spec);
+    }
+    if R::IS_FAST {
+        return by_lanes(products, side, factors, spec);
     }
     let [a, b]: [Vec<Factor<R>>; 2] = factors.map(|balls| balls.iter().map(Factor::new).collect());
     let mut totals = vec![Total::default(); spec.elements()];
@@ -139,7 +144,49 @@ fn each_on(products: &impl Products, side: Side, mut visit: impl FnMut(usize, us
     );
 }
 
-/// The same sums as [`Total::add`] takes, one plane at a time.
+/// Whole terms give a whole sum. Where other terms do too, the fast radius is only smaller than it must be.
+#[inline(always)]
+fn shows_fractions(mid: f64, mag: f64, rad: f64) -> bool {
+    (rad > 0.0) | (mid != mid.floor()) | (mag != mag.floor())
+}
+
+/// The same sums as [`Total::add`] takes, in the four lanes of a vector: midpoint, magnitude, radius and terms.
+fn by_lanes<R: Real>(products: &impl Products, side: Side, [a, b]: [&Balls<R>; 2], spec: &Spec) -> Sums<R> {
+    let (mut left, mut right) = (Vec::with_capacity(a.len()), Vec::with_capacity(b.len()));
+    a.for_each(|ball| {
+        let Factor { mid, size, cancelled, rad, nonzero, .. } = Factor::new(ball);
+        left.push([[mid.hi(), size, size, nonzero.into()], [0.0, cancelled, rad, 0.0]]);
+    });
+    b.for_each(|ball| {
+        let Factor { mid, size, cancelled, rad, nonzero, .. } = Factor::new(ball);
+        right.push([[mid.hi(), size + cancelled, rad, nonzero.into()], [0.0, size, size + rad, 0.0]]);
+    });
+    let mut totals = vec![[0.0f64; 4]; spec.elements()];
+    let (left, right, totals) = (&left[..], &right[..], &mut totals[..]);
+    vectorized(
+        #[inline(always)]
+        move || {
+            each_on(
+                products,
+                side,
+                #[inline(always)]
+                |at, first, second| {
+                    let (total, a, b) = (totals[at], left[first], right[second]);
+                    totals[at] =
+                        std::array::from_fn(|lane| total[lane] + (a[0][lane] * b[0][lane] + a[1][lane] * b[1][lane]));
+                },
+            );
+            let mut sums = Vec::with_capacity(totals.len());
+            for &[mid, mag, rad, terms] in &*totals {
+                let total = Ball { mid: mid.into(), rad, mag, tainted: false };
+                sums.push(Sum::taken(total, terms as u32, shows_fractions(mid, mag, rad)));
+            }
+            Sums::of(spec, sums)
+        },
+    )
+}
+
+/// The same sums, one plane at a time.
 fn by_planes<R: Real>(products: &impl Products, side: Side, [a, b]: [&Balls<R>; 2], spec: &Spec) -> Sums<R> {
     type Part<R> = fn(Factor<R>) -> f64;
     let plane = |balls: &Balls<R>, part: Part<R>| balls.iter().map(|ball| part(Factor::new(ball))).collect::<Vec<_>>();
@@ -157,8 +204,7 @@ fn by_planes<R: Real>(products: &impl Products, side: Side, [a, b]: [&Balls<R>; 
     let (mag, rad) = (summed(&mags[..1 + a_is_computed]), summed(&rads[1 - b_is_computed..1 + a_is_computed]));
     let has_fractions = !(R::IS_FAST || (a.are_exact_integers() && b.are_exact_integers()));
     let sum = |at: usize| {
-        // Whole terms give a whole sum. Where other terms do too, the fast radius is only smaller than it must be.
-        let is_inexact = has_fractions || rad[at] > 0.0 || !mid[at].is_whole() || !mag[at].is_whole();
+        let is_inexact = has_fractions || shows_fractions(mid[at], mag[at], rad[at]);
         let is_rounded = !R::IS_FAST && (is_inexact || mag[at] >= 1.0 / f64::EPSILON);
         let own = if is_rounded { (terms[at] + 3.0) * f64::EPSILON * mag[at] } else { 0.0 };
         Total {

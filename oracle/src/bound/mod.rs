@@ -11,6 +11,7 @@ mod context;
 mod contraction;
 mod extreme;
 mod plain;
+pub(crate) mod planes;
 mod real;
 mod rounding;
 mod sum;

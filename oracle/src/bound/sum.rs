@@ -85,6 +85,17 @@ impl<R: Real> Sum<R> {
         sum
     }
 
+    /// The sum of the same terms, each times a factor.
+    #[inline(always)]
+    pub fn times(self, factor: Ball<R>) -> Self {
+        Self { total: self.total * factor, inexact: true, ..self }
+    }
+
+    /// What the terms' radii add up to.
+    pub fn carried(&self) -> f64 {
+        self.total.rad
+    }
+
     /// The sum with its radius.
     #[inline(always)]
     pub fn finish(&self, rounding: &Rounding, extra: Extra) -> Ball<R> {

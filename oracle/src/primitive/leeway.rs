@@ -52,6 +52,7 @@ impl Definition for Leeway {
         Ok(match *self {
             Leeway::Roundings(times) => args[0].map(|x| rounding.round(x, times as f64, 0)),
             Leeway::Factor => factor(cx, args[0]).into_owned(),
+            Leeway::Infinite | Leeway::Nan if args[0].is_finite() => args[0].clone(),
             Leeway::Infinite => args[0].map(|x| if x.mid.hi().is_infinite() { x.unknown() } else { x }),
             Leeway::Nan => args[0].map(|x| if x.mid.hi().is_nan() { x.unknown() } else { x }),
             Leeway::Variance(_) if !cx.arithmetic.one_pass_variance => args[0].clone(),

@@ -2,7 +2,7 @@
 
 use super::definition::Definition;
 use super::integer;
-use crate::bound::{self, Backward, Ball, Balls, Context, Extra, Extreme, Groups, Member, Real, Rounding, Sum};
+use crate::bound::{self, Backward, Ball, Balls, Context, Extra, Extreme, Groups, Member, Real, Rounding, Sum, planes};
 use crate::feature::Site;
 use crate::tensor::attrs::attrs;
 use crate::tensor::{require, shapes};
@@ -67,6 +67,13 @@ impl Reducing<'_> {
         shapes::axes(self.0.axes.as_deref().filter(|axes| !axes.is_empty()), rank)
     }
 
+    /// The shape of the result with `keepdims`.
+    fn kept(&self, shape: &[usize]) -> Shape {
+        let mut kept = Shape::from_slice(shape);
+        self.axes(shape.len()).unwrap_or_default().iter().for_each(|&axis| kept[axis] = 1);
+        kept
+    }
+
     fn blocks(&self, shape: &[usize]) -> Blocks {
         let (axes, strides) = (self.axes(shape.len()).unwrap_or_default(), shapes::strides(shape));
         let [starts, offsets] = [false, true].map(|reduced| {
@@ -88,8 +95,18 @@ pub(super) fn average<R: Real>(
     if count == 0 {
         return Ball::NAN.unknown();
     }
-    let share = Ball::<R>::exact(R::ONE / (count as f64).into());
-    let mean = Sum::of(values.map(|value| value * share)).finish(rounding, Extra::averaged(rounding, axes));
+    let share = share(count);
+    average_of_shares(rounding, Sum::of(values.map(|value| value * share)), count, axes)
+}
+
+#[inline(always)]
+fn share<R: Real>(count: usize) -> Ball<R> {
+    Ball::<R>::exact(R::ONE / (count as f64).into())
+}
+
+#[inline(always)]
+fn average_of_shares<R: Real>(rounding: &Rounding, shares: Sum<R>, count: usize, axes: usize) -> Ball<R> {
+    let mean = shares.finish(rounding, Extra::averaged(rounding, axes));
     // The sum may be taken before it is divided.
     rounding.within_range(mean, mean.reach() * count as f64)
 }
@@ -119,6 +136,8 @@ impl Definition for Reducing<'_> {
         let (x, dtype, rounding) = (args[0], out.dtype, &cx.rounding(out.dtype));
         let blocks @ Blocks { axes, .. } = self.blocks(x.shape());
         let values = |at: usize| blocks.values(x, at);
+        let adds = dtype.is_float() && matches!(self.1, Fold::Sum | Fold::Mean);
+        let sums = adds.then(|| planes::sums(x, &self.kept(x.shape()))).flatten();
         Ok(match self.1 {
             Fold::Extreme(extreme) => extreme.forward(args, &blocks, out).map(|ball| rounding.defined(ball)),
             fold if !dtype.is_float() => {
@@ -126,16 +145,25 @@ impl Definition for Reducing<'_> {
                 let join = |total, value| integer::folded(total, value, dtype, multiplies);
                 Balls::from_fn(out, |at| values(at).fold(Ball::exact(f64::from(multiplies)), join))
             }
-            Fold::Sum => Balls::from_fn(out, |at| Sum::of(values(at)).finish(rounding, Extra::over_axes(axes))),
+            Fold::Sum => Balls::from_fn(out, |at| {
+                sums.as_ref()
+                    .map_or_else(|| Sum::of(values(at)), |sums| sums[at])
+                    .finish(rounding, Extra::over_axes(axes))
+            }),
             Fold::Mean => {
                 // A running mean, `m += (x − m)/k`, rounds at each element, zero or not, and its differences do too.
                 let count = blocks.offsets.len() as f64;
                 let running =
                     if count > 1.0 { count + 1.0 + (2.0 + rounding.division) * (1.0 + count.ln()) } else { 0.0 };
                 Balls::from_fn(out, |at| {
-                    let (mean, carried) =
-                        (average(rounding, values(at), blocks.offsets.len(), axes), values(at).map(|value| value.rad));
-                    let by_running = rounding.round(Ball { rad: carried.sum::<f64>() / count, ..mean }, running, 1);
+                    let len = blocks.offsets.len();
+                    let (mean, carried) = match &sums {
+                        Some(sums) => {
+                            (average_of_shares(rounding, sums[at].times(share(len)), len, axes), sums[at].carried())
+                        }
+                        None => (average(rounding, values(at), len, axes), values(at).map(|value| value.rad).sum()),
+                    };
+                    let by_running = rounding.round(Ball { rad: carried / count, ..mean }, running, 1);
                     match mean.is_finite() {
                         true if by_running.rad > mean.rad => by_running,
                         // Once it is infinite, its next step takes that off again.
@@ -153,19 +181,21 @@ impl Definition for Reducing<'_> {
         if let Fold::Extreme(extreme) = self.1 {
             return extreme.backward(cx, step, &blocks, arg);
         }
-        let mut grads = vec![Ball::ZERO; x.len()];
-        for (at, start) in blocks.starts.iter().enumerate() {
-            let (upstream, members) =
-                (step.upstream.get(at), blocks.offsets.iter().map(|offset| (start + offset) as usize));
-            if self.1 == Fold::Prod {
-                let parts = bound::product_gradients(&rounding, &blocks.values(x, at).collect::<Vec<_>>(), upstream);
-                members.zip(parts).for_each(|(member, part)| grads[member] = part);
-            } else {
-                let mean = || average(&rounding, [upstream].into_iter(), blocks.offsets.len(), blocks.axes);
-                let part = if self.1 == Fold::Mean { mean() } else { upstream };
-                members.for_each(|member| grads[member] = part);
+        if self.1 == Fold::Prod {
+            let mut grads = vec![Ball::ZERO; x.len()];
+            for (at, start) in blocks.starts.iter().enumerate() {
+                let factors: Vec<_> = blocks.values(x, at).collect();
+                let parts = bound::product_gradients(&rounding, &factors, step.upstream.get(at));
+                blocks.offsets.iter().zip(parts).for_each(|(offset, part)| grads[(start + offset) as usize] = part);
             }
+            return Balls::from_vec(x.spec.clone(), grads);
         }
-        Balls::from_vec(x.spec.clone(), grads)
+        let mean = |upstream| average(&rounding, [upstream].into_iter(), blocks.offsets.len(), blocks.axes);
+        let (means, kept) = ((self.1 == Fold::Mean).then(|| step.upstream.map(mean)), self.kept(x.shape()));
+        let parts = means.as_ref().unwrap_or(step.upstream);
+        planes::spread(parts, &kept, 1.0, &x.spec).unwrap_or_else(|| {
+            let reads = shapes::Reads::new(&kept, x.shape());
+            Balls::from_fn(x.spec.clone(), |at| parts.get(reads.get(at)))
+        })
     }
 }

@@ -21,6 +21,17 @@ pub(crate) struct Normalizing<'a> {
     pub log: bool,
 }
 
+/// How far `exp` of a value in the ball can lie from `power`, which is that of its midpoint.
+#[inline(always)]
+fn gain<R: Real>(log: Ball<R>, power: f64) -> f64 {
+    match log.rad {
+        // The next term of the series is far below `SLACK`.
+        rad if rad < 1e-3 => power * rad * (1.0 + rad * (0.5 + rad / 6.0)),
+        rad if rad < 1.0 => power * rad.exp_m1(),
+        rad => (log.mid.hi() + rad).exp(),
+    }
+}
+
 /// The logarithms of the probabilities, with their radii before they are stored.
 fn log_probabilities<R: Real>(rounding: &Rounding, logits: &[Ball<R>]) -> Vec<Ball<R>> {
     // In full precision: the low part of a huge logit alone can overflow exp.
@@ -40,11 +51,11 @@ fn log_probabilities<R: Real>(rounding: &Rounding, logits: &[Ball<R>]) -> Vec<Ba
         Ball::<R>::around(mid, 0.0).widened(ball.rad + rounding.working * (3.0 * mid.hi().abs() + ball.mid.hi().abs()))
     };
     let shifted: Vec<Ball<R>> = logits.iter().map(shifted).collect();
-    let total = shifted.iter().fold(R::ZERO, |total, ball| total + ball.mid.exp());
-    let gain = |ball: &Ball<R>| {
-        if ball.rad < 1.0 { ball.mid.hi().exp() * ball.rad.exp_m1() } else { (ball.mid.hi() + ball.rad).exp() }
-    };
-    let spread = shifted.iter().map(gain).sum::<f64>() / total.hi();
+    let (total, gains) = shifted.iter().fold((R::ZERO, 0.0), |(total, gains), &ball| {
+        let power = ball.mid.exp();
+        (total + power, gains + gain(ball, power.hi()))
+    });
+    let spread = gains / total.hi();
     let log_total = total.ln();
     // The last term allows for adding the maximum back before subtracting the log-sum-exp.
     let common = spread * SLACK
@@ -67,8 +78,7 @@ fn exp<R: Real>(rounding: &Rounding, log: Ball<R>) -> Ball<R> {
             Ball::<R>::exact(mid).tainted_if(log.tainted).widened(rounding.exp_floor())
         };
     }
-    let rad = if log.rad < 1.0 { mid.hi() * log.rad.exp_m1() } else { (log.mid.hi() + log.rad).exp() };
-    rounding.round(Ball::<R>::exact(mid).widened(rad * SLACK + rounding.exp_floor()), 1.0, 1)
+    rounding.round(Ball::<R>::exact(mid).widened(gain(log, mid.hi()) * SLACK + rounding.exp_floor()), 1.0, 1)
 }
 
 impl Definition for Normalizing<'_> {

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Program, Step};
-use crate::bound::{Backward, Ball, Balls, Context, Extra, Real, Rounding, Source, Store, Sum, Sums};
+use crate::bound::{Backward, Ball, Balls, Context, Extra, Real, Rounding, Source, Store, Sum, Sums, planes};
 use crate::primitive::{Definition, Primitive};
 use crate::{Spec, Tensor};
 
@@ -154,7 +154,8 @@ fn total<R: Real>(rounding: &Rounding, mut parts: Parts<R>) -> Balls<R> {
     let interleaved: usize = parts.iter().map(|(_, part)| part.terms.saturating_sub(1)).sum();
     let extra = Extra { steps: interleaved as f64, stores: parts.len(), keeps_integers: true };
     let sum = |at: usize| Sum::interleaved(parts.iter().map(|(_, part)| part.get(at))).finish(rounding, extra);
-    Balls { terms: parts.len(), ..Balls::from_fn(parts[0].1.spec.clone(), sum) }
+    let on_planes = planes::total(rounding, &parts.iter().map(|(_, part)| part).collect::<SmallVec<[_; 4]>>(), extra);
+    Balls { terms: parts.len(), ..on_planes.unwrap_or_else(|| Balls::from_fn(parts[0].1.spec.clone(), sum)) }
 }
 
 /// One input's part of the shares, each divided evenly. On its way it may be stored once by each node.

@@ -37,6 +37,20 @@ impl<T: Copy + Into<f64>> WithSimd for Within<'_, T> {
     }
 }
 
+/// The same for midpoints with their radii.
+#[inline(always)]
+fn each_within<R: Real, T: Copy + Into<f64>>(balls: impl Iterator<Item = (R, f64)>, actual: &[T]) -> Option<f64> {
+    let (mut is_right, mut worst, mut largest, mut widest) = (true, 0.0, 0.0, 0.0);
+    for ((mid, rad), &got) in balls.zip(actual) {
+        let (error, size) = (((got.into() - mid.hi()) - mid.lo()).abs(), mid.hi().abs());
+        is_right &= error <= rad;
+        worst = if error > worst * rad { error / rad } else { worst };
+        largest = if size > largest { size } else { largest };
+        widest = if rad > widest { rad } else { widest };
+    }
+    (is_right && widest <= WIDEST * largest && largest < f64::INFINITY).then_some(worst)
+}
+
 /// A quick look: true if all is finite, right and judged.
 fn all_within<R: Real>(expected: &Balls<R>, actual: &Tensor, tally: &mut Tally) -> bool {
     fn within<R: Real, T: Copy + Into<f64>>(store: &Store<R>, actual: &[T]) -> Option<f64> {
@@ -47,17 +61,11 @@ fn all_within<R: Real>(expected: &Balls<R>, actual: &Tensor, tally: &mut Tally) 
             )
             .then_some(0.0),
             Store::Plain(plain) => plain.blocks.dispatch(Within(plain, actual)),
-            Store::Full(balls) => {
-                let (mut is_right, mut worst, mut largest, mut widest) = (true, 0.0, 0.0, 0.0);
-                for (ball, &got) in balls.iter().zip(actual) {
-                    let (error, size) = (((got.into() - ball.mid.hi()) - ball.mid.lo()).abs(), ball.mid.hi().abs());
-                    is_right &= error <= ball.rad;
-                    worst = if error > worst * ball.rad { error / ball.rad } else { worst };
-                    largest = if size > largest { size } else { largest };
-                    widest = if ball.rad > widest { ball.rad } else { widest };
-                }
-                (is_right && widest <= WIDEST * largest && largest < f64::INFINITY).then_some(worst)
+            Store::Planes(planes) => {
+                let [mids, rads, _] = planes.parts();
+                each_within(mids.iter().zip(rads).map(|(&mid, &rad)| (mid, rad)), actual)
             }
+            Store::Full(balls) => each_within(balls.iter().map(|ball| (ball.mid, ball.rad)), actual),
         }
     }
     let worst = match actual.as_slice::<f32>() {
