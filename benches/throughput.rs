@@ -20,30 +20,39 @@ const SECONDS: u64 = 2;
 /// Each figure is the best of these. The sides of a ratio take turns, so that other load favours neither.
 const ROUNDS: usize = 3;
 
-/// An implementation that takes only what the baselines draw.
-struct Narrowed<B>(B);
+/// The ops beside `resize` that the PyTorch loop draws, with the rank of their data.
+const LAYERS: [(&str, usize); 3] = [("layer_norm", 3), ("attention", 4), ("matmul", 3)];
+
+/// An implementation that takes only what the baselines draw of one op.
+struct Narrowed<B>(&'static str, B);
 
 impl<B: Backend> Backend for Narrowed<B> {
     fn info(&self) -> Info {
-        let mut info = self.0.info();
+        let (op, mut info) = (self.0, self.1.info());
         let backward = info.support.backward;
-        let resize = json!({
-            "axes": [[2, 3]], "scales": [], "mode": ["nearest", "linear", "cubic"], "antialias": [0], "exclude_outside": [0],
-            "cubic_coeff_a": [-0.75], "keep_aspect_ratio_policy": ["stretch"], "without": ["empty", "nonfinite"],
-            "coordinate_transformation_mode": ["half_pixel", "asymmetric", "align_corners"],
-            "with": backward.then_some("backward").as_slice(),
-        });
+        let mut narrowed = match op {
+            "resize" => json!({
+                "axes": [[2, 3]], "scales": [], "mode": ["nearest", "linear", "cubic"], "antialias": [0],
+                "exclude_outside": [0], "cubic_coeff_a": [-0.75], "keep_aspect_ratio_policy": ["stretch"],
+                "coordinate_transformation_mode": ["half_pixel", "asymmetric", "align_corners"],
+            }),
+            "layer_norm" => json!({"axis": [-1]}),
+            "attention" => json!({"softcap": [0.0], "left_window_size": [-1], "right_window_size": [-1]}),
+            _ => json!({}),
+        };
+        narrowed["without"] = json!(["empty", "nonfinite"]);
+        narrowed["with"] = json!(backward.then_some("backward").as_slice());
         info.support =
-            Support::from_json(json!({"dtypes": ["f32"], "backward": backward, "ops": {"resize": resize}})).unwrap();
+            Support::from_json(json!({"dtypes": ["f32"], "backward": backward, "ops": {op: narrowed}})).unwrap();
         info
     }
 
     fn run(&mut self, case: &Case) -> Result<Answer, Failure> {
-        self.0.run(case)
+        self.1.run(case)
     }
 
     fn run_batch(&mut self, cases: &[&Case]) -> Vec<Result<Answer, Failure>> {
-        self.0.run_batch(cases)
+        self.1.run_batch(cases)
     }
 }
 
@@ -61,9 +70,9 @@ fn clean_rate(implementation: &Implementation, options: &Options, jobs: usize) -
     run(implementation, options, jobs).inspect(Report::assert_clean).map(rate)
 }
 
-fn baseline(python: Option<OsString>, script: &str) -> Option<f64> {
+fn baseline(python: Option<OsString>, script: &str, args: &[&str]) -> Option<f64> {
     let script = format!("{ROOT}/benches/baselines/{script}");
-    let output = Command::new(python?).args([script, SECONDS.to_string()]).output().ok()?;
+    let output = Command::new(python?).args([script, SECONDS.to_string()]).args(args).output().ok()?;
     String::from_utf8(output.stdout).ok()?.trim().parse().ok()
 }
 
@@ -105,10 +114,15 @@ fn time_to_first_case() -> Duration {
     start.elapsed()
 }
 
+fn small_cases(op: &str, rank: usize) -> Options {
+    let mut options = Options::default();
+    (options.ops, options.dtypes) = (vec![op.into()], vec![DType::F32]);
+    (options.rank, options.max_len, options.max_nodes) = (Some(rank), Some(8), Some(1));
+    options
+}
+
 fn main() {
-    let (all, mut small) = (Options::default(), Options::default());
-    (small.ops, small.dtypes) = (vec!["resize".into()], vec![DType::F32]);
-    (small.rank, small.max_len, small.max_nodes) = (Some(4), Some(8), Some(1));
+    let (all, small) = (Options::default(), small_cases("resize", 4));
     let simd = Implementation::new(Simd::default);
     let first_case = (0..ROUNDS).map(|_| time_to_first_case()).max().unwrap();
     println!("`opdiff run --cases 1` takes {first_case:.0?} from start to end.\n");
@@ -119,15 +133,25 @@ fn main() {
     ]);
 
     stay_on_one_core();
+    let torch = |op| baseline(std::env::var_os("OPDIFF_TORCH_PYTHON"), "torch_loop.py", &[op]);
+    let narrowed_simd = |op| Implementation::new(move || Narrowed(op, Simd::default()));
+    let narrowed_scalar = Implementation::new(|| Narrowed("resize", opdiff_scalar::Scalar));
     compare(&[
-        ("the PyTorch loop", &|| baseline(std::env::var_os("OPDIFF_TORCH_PYTHON"), "torch_loop.py")),
-        ("its cases on `simd`", &|| clean_rate(&Implementation::new(|| Narrowed(Simd::default())), &small, 1)),
-        ("its cases on `scalar`", &|| clean_rate(&Implementation::new(|| Narrowed(opdiff_scalar::Scalar)), &small, 1)),
+        ("the PyTorch loop on `resize`", &|| torch("resize")),
+        ("its cases on `simd`", &|| clean_rate(&narrowed_simd("resize"), &small, 1)),
+        ("its cases on `scalar`", &|| clean_rate(&narrowed_scalar, &small, 1)),
         ("its sizes with all resize options, on `simd`", &|| clean_rate(&simd, &small, 1)),
     ]);
+    for (op, rank) in LAYERS {
+        compare(&[
+            (&format!("the PyTorch loop on `{op}`"), &|| torch(op)),
+            ("its cases on `simd`", &|| clean_rate(&narrowed_simd(op), &small_cases(op, rank), 1)),
+        ]);
+    }
     let words = ["env", &format!("PYTHONPATH={ROOT}/impls/python"), "python3", "-m", "opdiff.adapters", "onnxruntime"];
     let command = worker::Command::program(words.map(OsString::from).to_vec());
-    let onnxruntime = Implementation::fallible(move || Worker::spawn(&command).map(Narrowed));
+    let onnxruntime =
+        Implementation::fallible(move || Worker::spawn(&command).map(|worker| Narrowed("resize", worker)));
     // It has faults, and the baseline does not shrink. So the rate is taken after they have been found.
     let steady = || {
         let (marks, start) = (std::sync::Arc::new(std::sync::Mutex::new(Vec::new())), Instant::now());
@@ -144,7 +168,7 @@ fn main() {
         Some((end.1 - half.1) / (end.0 - half.0))
     };
     compare(&[
-        ("the Hypothesis loop on ONNX Runtime", &|| baseline(Some("python3".into()), "hypothesis_loop.py")),
+        ("the Hypothesis loop on ONNX Runtime", &|| baseline(Some("python3".into()), "hypothesis_loop.py", &[])),
         ("its cases on the `onnxruntime` worker", &steady),
     ]);
 }

@@ -14,22 +14,23 @@ use crate::{Aspect, Case, Facts, Feature, Op};
 
 const WORDS: usize = 6;
 
-/// A set of slots. A slot is one value of one feature.
-type Slots = [u64; WORDS];
+/// A set of levels. A level is one value of one feature.
+type Levels = [u64; WORDS];
 
-/// The feature and the value of each slot.
-static SLOTS: LazyLock<Vec<(Feature, usize)>> = LazyLock::new(|| {
+/// The feature and the value of each level.
+static LEVELS: LazyLock<Vec<(Feature, usize)>> = LazyLock::new(|| {
     let values = |&feature: &Feature| (0..feature.values().len()).map(move |value| (feature, value));
-    let slots: Vec<_> = Feature::ALL.iter().flat_map(values).collect();
-    assert!(slots.len() <= 64 * WORDS, "the features have outgrown a set of slots");
-    slots
+    let levels: Vec<_> = Feature::ALL.iter().flat_map(values).collect();
+    assert!(levels.len() <= 64 * WORDS, "the features have outgrown a set of levels");
+    levels
 });
 
-/// The slot of each feature's first value.
-static FIRST: LazyLock<Vec<usize>> = LazyLock::new(|| (0..SLOTS.len()).filter(|&slot| SLOTS[slot].1 == 0).collect());
+/// The level of each feature's first value.
+static FIRST: LazyLock<Vec<usize>> =
+    LazyLock::new(|| (0..LEVELS.len()).filter(|&level| LEVELS[level].1 == 0).collect());
 
-fn slot_name(slot: usize) -> String {
-    let (feature, value) = SLOTS[slot];
+fn level_name(level: usize) -> String {
+    let (feature, value) = LEVELS[level];
     format!("{feature}={}", feature.values()[value])
 }
 
@@ -46,43 +47,43 @@ pub(crate) struct Coverage {
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Reached {
     cases: u64,
-    /// For each slot, those that were seen in one node with it, itself included.
-    together: Vec<Slots>,
+    /// For each level, those that were seen in one node with it, itself included.
+    together: Vec<Levels>,
 }
 
 impl Reached {
-    fn has(&self, slot: usize, other: usize) -> bool {
-        self.together.get(slot).is_some_and(|slots| slots[other / 64] >> (other % 64) & 1 == 1)
+    fn has(&self, level: usize, other: usize) -> bool {
+        self.together.get(level).is_some_and(|levels| levels[other / 64] >> (other % 64) & 1 == 1)
     }
 
     #[inline]
-    fn add(&mut self, slot: usize, slots: &Slots) {
+    fn add(&mut self, level: usize, levels: &Levels) {
         if self.together.is_empty() {
-            self.together.resize(SLOTS.len(), Slots::default());
+            self.together.resize(LEVELS.len(), Levels::default());
         }
-        self.together[slot].iter_mut().zip(slots).for_each(|(word, more)| *word |= more);
+        self.together[level].iter_mut().zip(levels).for_each(|(word, more)| *word |= more);
     }
 
-    /// Each pair once, and each slot with itself.
+    /// Each pair once, and each level with itself.
     fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
-        let seen = (0..SLOTS.len()).filter(|&slot| self.has(slot, slot));
-        seen.flat_map(|slot| (slot..SLOTS.len()).map(move |other| (slot, other)))
-            .filter(|&(slot, other)| self.has(slot, other))
+        let seen = (0..LEVELS.len()).filter(|&level| self.has(level, level));
+        seen.flat_map(|level| (level..LEVELS.len()).map(move |other| (level, other)))
+            .filter(|&(level, other)| self.has(level, other))
     }
 }
 
-/// Visits each node that has facts, with their slots.
+/// Visits each node that has facts, with their levels.
 fn each_node(case: &Case, facts: &[Facts], mut visit: impl FnMut(usize, &Op, &[usize])) {
     let first = &FIRST[..Feature::ALL.len()];
     for (position, (node, facts)) in case.nodes.iter().zip(facts).enumerate() {
-        let (mut slots, mut count) = ([0; Feature::ALL.len()], 0);
+        let (mut levels, mut count) = ([0; Feature::ALL.len()], 0);
         // Which features apply is hard to predict, so there is no branch on it.
         for (&feature, first) in Feature::ALL.iter().zip(first) {
             let value = facts.get(feature);
-            slots[count] = first + value.unwrap_or(0);
+            levels[count] = first + value.unwrap_or(0);
             count += usize::from(value.is_some());
         }
-        visit(position, &node.op, &slots[..count]);
+        visit(position, &node.op, &levels[..count]);
     }
 }
 
@@ -98,15 +99,15 @@ impl Coverage {
 
     /// The same, for a caller that has the facts of its nodes.
     pub fn record_with(&mut self, case: &Case, facts: &[Facts]) {
-        each_node(case, facts, |position, op, slots| {
+        each_node(case, facts, |position, op, levels| {
             let reached = match self.ops.get_mut(op.name()) {
                 Some(reached) => reached,
                 None => self.ops.entry(op.name().to_owned()).or_default(),
             };
             reached.cases += u64::from(case.nodes[..position].iter().all(|node| node.op.position() != op.position()));
-            let mut set = Slots::default();
-            slots.iter().for_each(|slot| set[slot / 64] |= 1 << (slot % 64));
-            slots.iter().for_each(|&slot| reached.add(slot, &set));
+            let mut set = Levels::default();
+            levels.iter().for_each(|level| set[level / 64] |= 1 << (level % 64));
+            levels.iter().for_each(|&level| reached.add(level, &set));
         });
     }
 
@@ -115,15 +116,15 @@ impl Coverage {
         for (op, theirs) in &other.ops {
             let ours = self.ops.entry(op.clone()).or_default();
             ours.cases = ours.cases.saturating_add(theirs.cases);
-            theirs.together.iter().enumerate().for_each(|(slot, slots)| ours.add(slot, slots));
+            theirs.together.iter().enumerate().for_each(|(level, levels)| ours.add(level, levels));
         }
     }
 
     /// Whether a node of this op had the feature's value at this position of [`Feature::values`].
     #[cfg(any(test, feature = "reports"))]
     pub fn reached(&self, op: &str, feature: Feature, value: usize) -> bool {
-        let slot = FIRST[feature as usize] + value;
-        value < feature.values().len() && self.ops.get(op).is_some_and(|reached| reached.has(slot, slot))
+        let level = FIRST[feature as usize] + value;
+        value < feature.values().len() && self.ops.get(op).is_some_and(|reached| reached.has(level, level))
     }
 
     /// The number of cases that held this op.
@@ -134,7 +135,7 @@ impl Coverage {
 
     /// The number of pairs of feature values that were reached, over all ops.
     pub fn pairs(&self) -> usize {
-        self.ops.values().map(|reached| reached.pairs().filter(|(slot, other)| slot != other).count()).sum()
+        self.ops.values().map(|reached| reached.pairs().filter(|(level, other)| level != other).count()).sum()
     }
 
     /// The ops, feature values and pairs of attributes that the generator can reach, and this run did not.
@@ -143,18 +144,18 @@ impl Coverage {
     pub fn never_reached(&self, generator: &Generator) -> Vec<String> {
         let mut possible = Coverage::default();
         (0..DRY_RUN).flat_map(|number| generator.cases(0, number)).for_each(|case| possible.record(&case));
-        let is_attribute = |slot: usize| SLOTS[slot].0.aspect() == Aspect::Attribute;
+        let is_attribute = |level: usize| LEVELS[level].0.aspect() == Aspect::Attribute;
         let (mut singles, mut pairs) = (Vec::new(), Vec::new());
         for (op, possible) in &possible.ops {
             let Some(reached) = self.ops.get(op) else {
                 singles.push(format!("{op}: no case"));
                 continue;
             };
-            for (slot, other) in possible.pairs().filter(|&(slot, other)| !reached.has(slot, other)) {
-                if slot == other {
-                    singles.push(format!("{op}: {}", slot_name(slot)));
-                } else if [slot, other].iter().all(|&slot| is_attribute(slot) && reached.has(slot, slot)) {
-                    pairs.push(format!("{op}: {} with {}", slot_name(slot), slot_name(other)));
+            for (level, other) in possible.pairs().filter(|&(level, other)| !reached.has(level, other)) {
+                if level == other {
+                    singles.push(format!("{op}: {}", level_name(level)));
+                } else if [level, other].iter().all(|&level| is_attribute(level) && reached.has(level, level)) {
+                    pairs.push(format!("{op}: {} with {}", level_name(level), level_name(other)));
                 }
             }
         }
@@ -163,11 +164,12 @@ impl Coverage {
 }
 
 /// Gives a hash for each op and pair of feature values in the case, for libFuzzer's extra counters.
+#[cfg(feature = "builtin")]
 pub(crate) fn counters(case: &Case, mut hit: impl FnMut(usize)) {
-    each_node(case, &facts(case, &case.specs().unwrap_or_default()), |_, op, slots| {
-        for (at, &slot) in slots.iter().enumerate() {
-            for &other in &slots[at..] {
-                let key = ((op.position() * 64 * WORDS + slot) * 64 * WORDS + other) as u64;
+    each_node(case, &facts(case, &case.specs().unwrap_or_default()), |_, op, levels| {
+        for (at, &level) in levels.iter().enumerate() {
+            for &other in &levels[at..] {
+                let key = ((op.position() * 64 * WORDS + level) * 64 * WORDS + other) as u64;
                 hit((key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize);
             }
         }

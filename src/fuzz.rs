@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use crate::campaign::Ledger;
 use crate::findings::Pending;
@@ -12,10 +11,6 @@ use crate::{Campaign, Case, CaseFile, Error, Implementation, Known, Verdict};
 
 /// The cases kept for a fault that depends on an earlier one.
 const HISTORY: usize = 256;
-
-/// libFuzzer reads this section as further coverage, which is all it gets of a worker or a GPU.
-#[cfg_attr(target_os = "linux", unsafe(link_section = "__libfuzzer_extra_counters"))]
-static COUNTERS: [AtomicU8; 1 << 14] = [const { AtomicU8::new(0) }; 1 << 14];
 
 thread_local! {
     static TARGET: RefCell<Option<Target>> = const { RefCell::new(None) };
@@ -31,7 +26,7 @@ struct Target {
 /// `OPDIFF_WORKER` (a shell command) give; with neither, `scalar` and `simd`. See [`target`].
 #[cfg(feature = "builtin")]
 pub fn from_env(ops: &[&str], bytes: &[u8]) {
-    feed(ops, bytes, || {
+    feed(ops, bytes, count_features, || {
         let worker = std::env::var("OPDIFF_WORKER").ok().filter(|line| !line.is_empty());
         let names = std::env::var("OPDIFF_IMPL")
             .unwrap_or_else(|_| if worker.is_some() { String::new() } else { "scalar,simd".into() });
@@ -50,13 +45,30 @@ pub fn from_env(ops: &[&str], bytes: &[u8]) {
 /// `OPDIFF_OUT` (default `opdiff-out`) and aborts. It prints the signature as libFuzzer's dedup
 /// token, so that `cargo fuzz tmin` stays on the same fault.
 pub fn target<B: crate::Backend + 'static>(ops: &[&str], bytes: &[u8], make: impl Fn() -> B + Send + Sync + 'static) {
-    feed(ops, bytes, || Ok(vec![Implementation::new(make)]));
+    // Features would fill the corpus with cases that take the same way through the kernel.
+    feed(ops, bytes, |_| {}, || Ok(vec![Implementation::new(make)]));
 }
 
-fn feed(ops: &[&str], bytes: &[u8], implementations: impl FnOnce() -> Result<Vec<Implementation>, Error>) {
-    let outcome = TARGET.with_borrow_mut(|slot| match slot {
-        Some(target) => target.feed(bytes),
-        None => slot.insert(Target::start(ops, implementations()?)?).feed(bytes),
+#[cfg(feature = "builtin")]
+fn count_features(case: &Case) {
+    use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+    /// libFuzzer reads this section as further coverage, which is all it gets of a worker or a GPU.
+    // SAFETY: libFuzzer takes the section for plain byte counters, which these are.
+    #[cfg_attr(target_os = "linux", unsafe(link_section = "__libfuzzer_extra_counters"))]
+    static COUNTERS: [AtomicU8; 1 << 14] = [const { AtomicU8::new(0) }; 1 << 14];
+    crate::coverage::counters(case, |hash| COUNTERS[hash % COUNTERS.len()].store(1, Relaxed));
+}
+
+fn feed(
+    ops: &[&str],
+    bytes: &[u8],
+    note: fn(&Case),
+    implementations: impl FnOnce() -> Result<Vec<Implementation>, Error>,
+) {
+    let outcome = TARGET.with_borrow_mut(|started| match started {
+        Some(target) => target.feed(bytes, note),
+        None => started.insert(Target::start(ops, implementations()?)?).feed(bytes, note),
     });
     if let Err(error) = outcome {
         eprintln!("error: {error}");
@@ -81,11 +93,11 @@ impl Target {
         Ok(Self { instances: instances.into_iter().map(with_generator).collect::<Result<_, _>>()?, ledger, inputs: 0 })
     }
 
-    fn feed(&mut self, bytes: &[u8]) -> Result<(), Error> {
+    fn feed(&mut self, bytes: &[u8], note: fn(&Case)) -> Result<(), Error> {
         self.inputs += 1;
         for (position, (instance, generator, history)) in self.instances.iter_mut().enumerate() {
             for case in generator.from_bytes(bytes) {
-                crate::coverage::counters(&case, |hash| COUNTERS[hash % COUNTERS.len()].store(1, Relaxed));
+                note(&case);
                 if let Verdict::Fail(fault) = instance.check(&case) {
                     let failure = Pending::new(self.inputs - 1, CaseFile::new(case.clone()), fault);
                     let finding = self.ledger.file(position, failure, &|| history.iter().cloned().collect(), &[])?;

@@ -11,6 +11,7 @@ mod variants;
 
 pub(crate) mod coverage;
 pub mod generate;
+mod shrink;
 #[cfg(feature = "proptest")]
 pub mod strategy;
 
@@ -36,7 +37,6 @@ mod message;
 #[cfg(feature = "cli")]
 mod offsets;
 mod one_op;
-mod shrink;
 
 // Reporting them.
 mod native;

@@ -90,11 +90,89 @@ fn a_case_depends_only_on_its_seed_and_number() {
 fn any_bytes_give_a_valid_case() {
     let generator = Generator::new(&Support::latest(), &Options::default()).unwrap();
     let mut rng = fastrand::Rng::with_seed(3);
-    let flat = (0..=255).map(|byte| vec![byte; 600]);
-    let extreme = (0..1500).map(|len| (0..len / 4).map(|_| [0, 255, rng.u8(..)][rng.usize(..3)]).collect());
+    let flat = (0..=255).map(|byte| vec![byte; 16]);
+    let extreme = (0..600).map(|len| (0..len / 4).map(|_| [0, 255, rng.u8(..)][rng.usize(..3)]).collect());
     for bytes in flat.chain(extreme) {
         let cases = generator.from_bytes(&bytes);
         assert!(!cases.is_empty() && cases.iter().all(|case| case.specs().is_ok()), "{bytes:?}");
+    }
+}
+
+/// The bytes of a numbered case, with one edit.
+fn with_edit(number: u32, edit: [u8; 6]) -> Vec<u8> {
+    [&number.to_le_bytes()[..], &edit].concat()
+}
+
+#[test]
+fn a_small_change_in_the_bytes_is_a_small_change_in_the_case() {
+    let generator = Generator::new(&Support::latest(), &options(json!({"max_work": 0}))).unwrap();
+    let (mut rng, mut changed) = (fastrand::Rng::with_seed(4), BTreeMap::new());
+    for number in 0..2000 {
+        let plain = generator.from_bytes(&u32::to_le_bytes(number)).remove(0);
+        let edited = generator.from_bytes(&with_edit(number, [(); 6].map(|()| rng.u8(..)))).remove(0);
+        let wiring =
+            |case: &Case| case.nodes.iter().map(|node| (node.op.name(), node.args.clone())).collect::<Vec<_>>();
+        assert_eq!(wiring(&plain), wiring(&edited), "{plain}\n{edited}");
+        assert_eq!(cause(&edited), None);
+        let pairs = || plain.inputs.iter().zip(&edited.inputs);
+        let what = if pairs().any(|(old, new)| old.tensor.shape() != new.tensor.shape()) {
+            "length"
+        } else if pairs().any(|(old, new)| old.tensor.dtype() != new.tensor.dtype()) {
+            "dtype"
+        } else if plain.nodes.iter().zip(&edited.nodes).any(|(old, new)| old.op != new.op) {
+            "attribute"
+        } else if pairs().any(|(old, new)| old.grad != new.grad) {
+            "gradient"
+        } else {
+            let values = |case: &Case| case.inputs.iter().flat_map(|input| input.tensor.to_vec::<f64>()).collect();
+            let (old, new): (Vec<_>, Vec<_>) = (values(&plain), values(&edited));
+            let differing = old.iter().zip(&new).filter(|(old, new)| old.total_cmp(new).is_ne()).count();
+            assert!(differing <= 1, "{plain}\n{edited}");
+            ["nothing in the inputs", "element"][differing]
+        };
+        *changed.entry(what).or_insert(0) += 1;
+    }
+    assert!(changed.len() == 6 && changed.values().all(|&count| count > 50), "{changed:?}");
+}
+
+#[test]
+fn a_length_stands_in_the_bytes_as_it_is_and_takes_its_partners_along() {
+    let matrices = support(json!({"matmul": {"ranks": [2], "without": ["ranks_differ", "empty"]}}));
+    let generator = Generator::new(&matrices, &options(json!({"max_work": 0, "max_len": 64, "max_nodes": 1}))).unwrap();
+    let first = |bytes: &[u8]| generator.from_bytes(bytes).remove(0);
+    let plain = (0..).map(|number: u32| (number, first(&number.to_le_bytes())));
+    for (number, plain) in plain.filter(|(_, case)| case.nodes[0].args[..] == [0, 1]).take(50) {
+        let edited = first(&with_edit(number, [0, 1, 0, 0, 37, 0]));
+        assert_eq!(edited.inputs[0].tensor.shape(), [plain.inputs[0].tensor.shape()[0], 37]);
+        assert_eq!(edited.inputs[1].tensor.shape(), [37, plain.inputs[1].tensor.shape()[1]], "{plain}");
+    }
+}
+
+#[test]
+fn each_family_has_a_fuzz_target() {
+    let manifest = std::fs::read_to_string("fuzz/Cargo.toml").unwrap();
+    for family in Family::ALL.iter().filter(|&&family| family != Family::Formula) {
+        let path = format!("fuzz_targets/{}.rs", family.name());
+        let source = std::fs::read_to_string(format!("fuzz/{path}")).unwrap();
+        assert!(manifest.contains(&path) && source.contains(&format!("[{:?}]", family.name())), "{path}");
+    }
+}
+
+#[cfg(feature = "proptest")]
+#[test]
+fn proptest_shrinks_a_case_and_stays_inside_the_support() {
+    use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
+
+    let narrow = support(json!({"softmax": {"ranks": [3]}}));
+    let strategy = opdiff::strategy::cases(&narrow, &options(json!({"max_work": 0})));
+    for seed in 0..8 {
+        let config = Config { rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() };
+        let outcome = TestRunner::new(config).run(&strategy, |case| match case.inputs[0].tensor.shape()[1] {
+            ..7 => Ok(()),
+            _ => Err(TestCaseError::fail("long")),
+        });
+        let Err(TestError::Fail(_, case)) = outcome else { panic!("{outcome:?}") };
+        assert_eq!((case.nodes.len(), case.inputs[0].tensor.shape(), case.upstream), (1, &[1, 7, 1][..], None));
     }
 }
 

@@ -12,7 +12,7 @@ use super::{Campaign, Event, Ledger};
 use crate::findings::Pending;
 use crate::generate::refill;
 use crate::report::{ModelCoverage, Uncovered};
-use crate::shrink::edit::{self, Slot};
+use crate::shrink::edit::{self, Dimension};
 use crate::shrink::moves::linked;
 use crate::{Case, CaseFile, Error, Report, Verdict};
 
@@ -21,13 +21,14 @@ const ROUNDS: u64 = 2;
 
 /// The case with one length a little off, which no constant has.
 fn nearby(case: &Case, rng: &mut Rng) -> Option<Case> {
-    let is_free = |slot: &Slot| !matches!(*slot, Slot::Axis { input, .. } if case.inputs[input].constant);
+    let is_free =
+        |dimension: &Dimension| !matches!(*dimension, Dimension::Axis { input, .. } if case.inputs[input].constant);
     let mut sets = linked(case);
-    sets.retain(|(slots, len)| *len > 1 && slots.iter().all(is_free));
+    sets.retain(|(dimensions, len)| *len > 1 && dimensions.iter().all(is_free));
     rng.shuffle(&mut sets);
-    sets.into_iter().take(12).find_map(|(slots, len)| {
+    sets.into_iter().take(12).find_map(|(dimensions, len)| {
         let other = [len + 1, len - 1, len - len / 3][rng.usize(..3)];
-        edit::refit(edit::with_length(case, &slots, other, false)).filter(|near| near.work() <= 2 * case.work())
+        edit::refit(edit::with_length(case, &dimensions, other, false)).filter(|near| near.work() <= 2 * case.work())
     })
 }
 

@@ -70,7 +70,7 @@ impl<'a> Neighbours<'a> {
             if self.rng.bool() { (0..case.inputs.len()).collect() } else { vec![self.rng.usize(..case.inputs.len())] };
         match self.rng.u8(..18) {
             0..=4 => {
-                let (slots, len) = self.rng.choice(linked(case))?;
+                let (dimensions, len) = self.rng.choice(linked(case))?;
                 let far = [self.rng.usize(1..=12), self.rng.usize(1..=40), self.rng.usize(1..=2 * len + 1)];
                 let len = self.rng.choice(
                     [1, 2, 3, len + 1, len + 1, len + 2, len.saturating_sub(1).max(1)]
@@ -79,8 +79,8 @@ impl<'a> Neighbours<'a> {
                         .collect::<Vec<_>>(),
                 )?;
                 // Many axes may grow at once, so the size is known before any data is made.
-                (edit::largest_input(case, &slots, len) <= self.most_elements())
-                    .then(|| edit::with_length(case, &slots, len, false))
+                (edit::largest_input(case, &dimensions, len) <= self.most_elements())
+                    .then(|| edit::with_length(case, &dimensions, len, false))
             }
             5..=10 => self.edit_attr(case),
             11 => Some(edit::with_dtype(case, *self.rng.choice(DType::FLOATS)?)),

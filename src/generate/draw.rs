@@ -1,11 +1,10 @@
 //! Choices, read from bytes.
 
-use arbitrary::Unstructured;
 use fastrand::Rng;
 
 use crate::Shape;
 
-/// The source of every choice. A fuzzer's mutation of one byte changes one choice.
+/// The source of every choice.
 pub(super) struct Draw<'a> {
     bytes: &'a [u8],
     /// Seeded from the bytes. It gives tensor data, and the choices after the bytes have run out.
@@ -17,9 +16,14 @@ pub(super) struct Draw<'a> {
 }
 
 impl<'a> Draw<'a> {
-    pub fn new(mut bytes: Unstructured<'a>) -> Self {
-        let bulk = Rng::with_seed(bytes.arbitrary().unwrap_or_default());
-        Self { bytes: bytes.take_rest(), aside: Rng::with_seed(!bulk.get_seed()), bulk, structure: None }
+    /// The first eight bytes are the seed.
+    pub fn new(bytes: &'a [u8]) -> Self {
+        let (seed, bytes) = bytes.split_first_chunk().unwrap_or((&[0; 8], &[]));
+        Self { bytes, ..Self::seeded(u64::from_le_bytes(*seed)) }
+    }
+
+    pub fn seeded(seed: u64) -> Self {
+        Self { bytes: &[], bulk: Rng::with_seed(seed), structure: None, aside: Rng::with_seed(!seed) }
     }
 
     /// The same choices with the data of this number.

@@ -1,6 +1,5 @@
 //! Lengths, values and views for the operands of a formula.
 
-use arbitrary::Unstructured;
 use serde::{Deserialize, Serialize};
 
 use super::data::{self, Role, Style};
@@ -112,7 +111,7 @@ pub(crate) struct Choices(Draw<'static>);
 impl Choices {
     /// The choices that a seed and these numbers stand for.
     pub fn new(seed: u64, numbers: &[u64]) -> Self {
-        let mut draw = Draw::new(Unstructured::new(&[]));
+        let mut draw = Draw::seeded(0);
         draw.bulk.seed(numbers.iter().fold(seed, |seed, &number| super::mix(seed, number)));
         Self(draw)
     }

@@ -9,6 +9,7 @@
 //! # Ok::<(), String>(())
 //! ```
 
+mod admit;
 mod builder;
 mod chains;
 mod data;
@@ -20,6 +21,7 @@ mod invalid;
 mod large;
 mod layout;
 mod lengths;
+mod mutate;
 mod ops;
 #[cfg(feature = "cli")]
 mod refill;
@@ -27,7 +29,6 @@ mod rules;
 mod switches;
 mod twin;
 
-use arbitrary::Unstructured;
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
@@ -174,10 +175,13 @@ impl Generator {
     }
 
     /// The cases that a fuzzer's bytes stand for. Any bytes will do, of any length.
+    ///
+    /// The first four are a number for [`Generator::cases`]. Each six after them make one small edit: to a length, an
+    /// element, an attribute, the dtype or a gradient.
     pub fn from_bytes(&self, bytes: &[u8]) -> Vec<Case> {
-        let mut cases = Vec::new();
-        self.draw(bytes, None, &mut cases);
-        cases.into_iter().map(|drawn| drawn.case).collect()
+        let (number, edits) = bytes.split_at(bytes.len().min(4));
+        let number = number.iter().rev().fold(0, |high, &byte| high << 8 | u64::from(byte));
+        self.cases(0, number).into_iter().map(|case| self.mutated(case, edits)).collect()
     }
 
     /// Appends the cases with this number.
@@ -185,18 +189,17 @@ impl Generator {
         let (mut bytes, sets) = ([0; 160], self.support.data_sets.map_or(1, |sets| u64::from(sets.max(1))));
         let (number, set) = (number / sets, number % sets);
         Rng::with_seed(mix(seed, number)).fill(&mut bytes);
-        bytes[..4].copy_from_slice(&(mix(!seed, number / BATCH) as u32).to_le_bytes());
-        let first = cases.len();
-        self.draw(&bytes, (sets > 1).then_some(set), cases);
+        let (swarm, bytes, first) = (Swarm::new(mix(!seed, number / BATCH) as u32), &bytes[4..], cases.len());
+        self.draw(swarm, bytes, (sets > 1).then_some(set), cases);
         if set > 0 && cases[first..].iter().flat_map(|drawn| &drawn.case.inputs).any(|input| input.constant) {
-            self.keep_constants(&bytes, &mut cases[first]);
+            self.keep_constants(swarm, bytes, &mut cases[first]);
         }
     }
 
     /// Constants are part of what is compiled, so each data set has those of the first.
-    fn keep_constants(&self, bytes: &[u8], later: &mut Drawn) {
+    fn keep_constants(&self, swarm: Swarm, bytes: &[u8], later: &mut Drawn) {
         let mut first = Vec::new();
-        self.draw(bytes, Some(0), &mut first);
+        self.draw(swarm, bytes, Some(0), &mut first);
         let Some(first) =
             first.pop().filter(|first| first.case.nodes == later.case.nodes && first.specs == later.specs)
         else {
@@ -208,9 +211,7 @@ impl Generator {
         later.facts = drawn::facts(&later.case, &later.specs);
     }
 
-    fn draw(&self, bytes: &[u8], data_set: Option<u64>, cases: &mut Vec<Drawn>) {
-        let mut bytes = Unstructured::new(bytes);
-        let swarm = Swarm::new(bytes.arbitrary().unwrap_or_default());
+    fn draw(&self, swarm: Swarm, bytes: &[u8], data_set: Option<u64>, cases: &mut Vec<Drawn>) {
         let draw = &mut data_set.into_iter().fold(Draw::new(bytes), Draw::with_data_set);
         if self.options.invalid
             && !self.support.valid_only
@@ -304,7 +305,7 @@ impl Generator {
     }
 
     fn can_draw(&self, rules: &Rules) -> bool {
-        let draw = &mut Draw::new(Unstructured::new(&[]));
+        let draw = &mut Draw::seeded(0);
         let backward = |tries: usize| self.support.backward && tries % 2 == 1;
         (0..10 * TRIES)
             .any(|tries| self.attempt(draw, rules, Swarm::default(), Form::Single, backward(tries)).is_some())

@@ -5,9 +5,7 @@ use serde_json::Value;
 use super::Generator;
 use super::data::{self, Style};
 use super::draw::Draw;
-use super::ops::crops_and_overreaches;
-use crate::ops::AutoPad;
-use crate::{Arithmetic, Case, DType, Family, Judge, Op, Spec};
+use crate::{Case, DType, Op, Spec};
 
 impl Generator {
     pub(super) fn twin(&self, case: &Case, draw: &mut Draw) -> Option<Case> {
@@ -31,7 +29,7 @@ impl Generator {
         op.is_view() && !self.ops.iter().any(|options| options[0].op.position() == op.position())
     }
 
-    fn change_dtype(&self, case: &mut Case, size: usize, draw: &mut Draw) -> Option<()> {
+    pub(super) fn change_dtype(&self, case: &mut Case, size: usize, draw: &mut Draw) -> Option<()> {
         let from = case.inputs.iter().map(|input| input.tensor.dtype()).find(|dtype| dtype.is_float())?;
         // Long sums in a narrow dtype cannot be judged.
         let to =
@@ -47,13 +45,8 @@ impl Generator {
         let upstream = twin.upstream.take();
         let specs = twin.specs().ok()?;
         let (output, rank) = (specs.last()?, self.options.rank);
-        let fits = |spec: &Spec| {
-            let allowed = !spec.dtype.is_float() || self.floats().any(|dtype| dtype == spec.dtype);
-            allowed && self.holds(spec) && spec.elements() <= 4 * size.max(8)
-        };
-        let plain = twin.nodes.iter().all(|node| is_plain(&node.op, &specs[node.args[0]]));
-        if !plain || !specs.iter().all(fits) || (rank.is_some() && twin.nodes.len() > 1 && Some(output.rank()) != rank)
-        {
+        let fits = self.is_within_limits(&twin, &specs) && specs.iter().all(|spec| spec.elements() <= 4 * size.max(8));
+        if !fits || (rank.is_some() && twin.nodes.len() > 1 && Some(output.rank()) != rank) {
             return None;
         }
         if upstream.is_some() && !DType::FLOATS.contains(&output.dtype) {
@@ -63,33 +56,11 @@ impl Generator {
             true => old.cast(output.dtype),
             false => data::fill(output, Style::Normal, None, &mut draw.bulk),
         });
-        self.support.check(&twin).ok()?;
-        // Only evaluation shows whether the indices still lie inside their axis.
-        let indexes = twin.nodes.iter().any(|node| node.op.family() == Family::Index || !node.op.is_primitive());
-        (!indexes || Judge::new(&twin, &Arithmetic::default()).invalid().is_none()).then_some(twin)
+        self.is_supported_and_valid(&twin).then_some(twin)
     }
 }
 
-/// Whether an op states only attributes that apply, in a combination that libraries agree on.
-fn is_plain(op: &Op, data: &Spec) -> bool {
-    let agreed = match op {
-        Op::MaxPool(attrs) => !attrs.ceil_mode || attrs.auto_pad == AutoPad::NotSet,
-        Op::AvgPool(attrs) => !attrs.ceil_mode || attrs.auto_pad == AutoPad::NotSet,
-        Op::Conv(attrs) => attrs.pads.is_none() || attrs.auto_pad == AutoPad::NotSet,
-        Op::ConvTranspose(attrs) => {
-            attrs.auto_pad == AutoPad::NotSet
-                || (attrs.pads.is_none() && attrs.output_shape.is_none() && attrs.output_padding.is_none())
-        }
-        Op::Cast(attrs) => attrs.to.is_float() || !data.dtype.is_float(),
-        Op::Pad(attrs) => {
-            !crops_and_overreaches(attrs, &data.shape) && (data.dtype.is_float() || attrs.constant_value == 0.0)
-        }
-        _ => true,
-    };
-    agreed && op.stated_attrs().iter().all(|(name, _)| op.uses_attr(name))
-}
-
-fn change_attribute(op: &mut Op, draw: &mut Draw) -> Option<()> {
+pub(super) fn change_attribute(op: &mut Op, draw: &mut Draw) -> Option<()> {
     let stated = |name: &&&str| op.uses_attr(name) && op.attr(name).is_some_and(|value| !value.is_null());
     let names: Vec<&str> = op.attr_names().iter().filter(stated).copied().collect();
     // A keyword leaves the shapes alone, so a key made of shapes is most likely to miss it.

@@ -7,7 +7,7 @@ use crate::{Arithmetic, Case, DType, Input, Judge, Node, Op, Shape, Spec, Tensor
 
 /// A place that holds a length.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Slot {
+pub(crate) enum Dimension {
     Axis { input: usize, axis: usize },
     Entry { node: usize, attr: &'static str, at: usize },
 }
@@ -16,20 +16,20 @@ pub(crate) fn entries(op: &Op, attr: &str) -> Option<Vec<Value>> {
     if let Value::Array(items) = op.attr(attr)? { Some(items) } else { None }
 }
 
-/// Each slot with its length.
-pub(crate) fn slots(case: &Case) -> Vec<(Slot, usize)> {
-    let mut slots = Vec::new();
+/// Each dimension with its length.
+pub(crate) fn dimensions(case: &Case) -> Vec<(Dimension, usize)> {
+    let mut dimensions = Vec::new();
     for (input, tensor) in case.inputs.iter().map(|input| &input.tensor).enumerate() {
-        slots.extend(tensor.shape().iter().enumerate().map(|(axis, &len)| (Slot::Axis { input, axis }, len)));
+        dimensions.extend(tensor.shape().iter().enumerate().map(|(axis, &len)| (Dimension::Axis { input, axis }, len)));
     }
     for (node, op) in case.nodes.iter().map(|node| &node.op).enumerate() {
         for &attr in op.attr_names().iter().filter(|attr| op.attr_domain(attr) == Domain::Lengths) {
             let lengths =
                 entries(op, attr).unwrap_or_default().into_iter().map(|len| len.as_u64().unwrap_or(0) as usize);
-            slots.extend(lengths.enumerate().map(|(at, len)| (Slot::Entry { node, attr, at }, len)));
+            dimensions.extend(lengths.enumerate().map(|(at, len)| (Dimension::Entry { node, attr, at }, len)));
         }
     }
-    slots
+    dimensions
 }
 
 /// `tensor` in another shape of the same rank: each axis starts at its `skip` and wraps around.
@@ -77,28 +77,29 @@ pub(crate) fn refilled(case: &Case, rng: &mut fastrand::Rng) -> Case {
     case
 }
 
-/// The case with these slots at length `len`. Cut axes keep their start, or else their end.
-pub(crate) fn with_length(case: &Case, slots: &[Slot], len: usize, keep_end: bool) -> Case {
+/// The case with these dimensions at length `len`. Cut axes keep their start, or else their end.
+pub(crate) fn with_length(case: &Case, dimensions: &[Dimension], len: usize, keep_end: bool) -> Case {
     let mut case = case.clone();
-    for &slot in slots {
-        match slot {
-            Slot::Axis { input, axis } => {
+    for &dimension in dimensions {
+        match dimension {
+            Dimension::Axis { input, axis } => {
                 let tensor = &case.inputs[input].tensor;
                 let (mut shape, mut skip) = (Shape::from_slice(tensor.shape()), vec![0; tensor.rank()]);
                 (skip[axis], shape[axis]) = (if keep_end { shape[axis].saturating_sub(len) } else { 0 }, len);
                 case.inputs[input].tensor = window(tensor, &shape, &skip);
             }
-            Slot::Entry { node, attr, at } => set_entry(&mut case.nodes[node].op, attr, at, len.into()),
+            Dimension::Entry { node, attr, at } => set_entry(&mut case.nodes[node].op, attr, at, len.into()),
         }
     }
     case
 }
 
 /// The elements of the largest input of [`with_length`], with an empty axis counted as 1.
-pub(crate) fn largest_input(case: &Case, slots: &[Slot], len: usize) -> usize {
+pub(crate) fn largest_input(case: &Case, dimensions: &[Dimension], len: usize) -> usize {
     let elements = |input: usize| {
         let lengths = case.inputs[input].tensor.shape().iter().enumerate();
-        let changed = lengths.map(|(axis, &old)| if slots.contains(&Slot::Axis { input, axis }) { len } else { old });
+        let changed =
+            lengths.map(|(axis, &old)| if dimensions.contains(&Dimension::Axis { input, axis }) { len } else { old });
         changed.fold(1, |count: usize, len| count.saturating_mul(len.max(1)))
     };
     (0..case.inputs.len()).map(elements).max().unwrap_or(0)
@@ -216,7 +217,7 @@ fn fit_channels(case: &mut Case, position: usize) -> Option<()> {
     let (inputs, outputs) = if matches!(node.op, Op::Conv(_)) { (grouped, whole) } else { (whole, grouped) };
     for (&input, (axis, len)) in node.args.iter().zip([(1, inputs), (0, whole), (0, outputs)]) {
         if case.inputs.get(input).and_then(|input| input.tensor.shape().get(axis)).is_some_and(|&old| old != len) {
-            *case = with_length(case, &[Slot::Axis { input, axis }], len, false);
+            *case = with_length(case, &[Dimension::Axis { input, axis }], len, false);
         }
     }
     Some(())

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::axes::{recount, unlist, without_axis};
-use super::edit::{self, Slot, counting, entries, from_fn, set, set_entry, with_length};
+use super::edit::{self, Dimension, counting, entries, from_fn, set, set_entry, with_length};
 use crate::internal::calls;
 use crate::{Case, DType, Op, Tensor};
 
@@ -111,14 +111,18 @@ fn shorter(len: usize) -> Vec<usize> {
     lengths
 }
 
-/// The sets of slots that may have to keep one length between them, large sets first.
-pub(crate) fn linked(case: &Case) -> Vec<(Vec<Slot>, usize)> {
-    let slots = edit::slots(case);
+/// The sets of dimensions that may have to keep one length between them, large sets first.
+pub(crate) fn linked(case: &Case) -> Vec<(Vec<Dimension>, usize)> {
+    let dimensions = edit::dimensions(case);
     let mut sets = Vec::new();
-    for (at, &(slot, len)) in slots.iter().enumerate() {
-        let later: Vec<Slot> = slots[at + 1..].iter().filter(|other| other.1 == len).map(|other| other.0).collect();
+    for (at, &(dimension, len)) in dimensions.iter().enumerate() {
+        let later: Vec<Dimension> =
+            dimensions[at + 1..].iter().filter(|other| other.1 == len).map(|other| other.0).collect();
         let with = |keep: &dyn Fn(usize) -> bool| {
-            (std::iter::once(slot).chain((0..later.len()).filter(|&at| keep(at)).map(|at| later[at])).collect(), len)
+            (
+                std::iter::once(dimension).chain((0..later.len()).filter(|&at| keep(at)).map(|at| later[at])).collect(),
+                len,
+            )
         };
         if later.len() <= 4 {
             sets.extend((0..1usize << later.len()).map(|mask| with(&|at| mask >> at & 1 == 1)));
@@ -131,24 +135,25 @@ pub(crate) fn linked(case: &Case) -> Vec<(Vec<Slot>, usize)> {
             );
         }
     }
-    sets.sort_by_key(|(set, len): &(Vec<Slot>, usize)| std::cmp::Reverse((*len, set.len())));
+    sets.sort_by_key(|(set, len): &(Vec<Dimension>, usize)| std::cmp::Reverse((*len, set.len())));
     sets
 }
 
 fn shorten(case: &Case, offer: Offer) -> bool {
-    linked(case).into_iter().any(|(slots, len)| {
-        let holds_data = slots.iter().any(|slot| matches!(slot, Slot::Axis { .. }));
+    linked(case).into_iter().any(|(dimensions, len)| {
+        let holds_data = dimensions.iter().any(|dimension| matches!(dimension, Dimension::Axis { .. }));
         shorter(len).into_iter().any(|len| {
-            offer(with_length(case, &slots, len, false)) || (holds_data && offer(with_length(case, &slots, len, true)))
+            offer(with_length(case, &dimensions, len, false))
+                || (holds_data && offer(with_length(case, &dimensions, len, true)))
         })
     })
 }
 
 /// The element that shows a fault may lie in the middle of an axis, where cutting an end never reaches.
 fn keep_one_step(case: &Case, offer: Offer) -> bool {
-    linked(case).into_iter().filter(|&(_, len)| len > 2).any(|(slots, len)| {
+    linked(case).into_iter().filter(|&(_, len)| len > 2).any(|(dimensions, len)| {
         (1..len.min(24) - 1)
-            .any(|step| offer(with_length(&with_length(case, &slots, step + 1, false), &slots, 1, true)))
+            .any(|step| offer(with_length(&with_length(case, &dimensions, step + 1, false), &dimensions, 1, true)))
     })
 }
 
@@ -296,7 +301,7 @@ fn shorten_in_pairs(case: &Case, offer: Offer) -> bool {
                 _ if len > 16 => vec![(len - 1).into(), (2 * len).into()],
                 _ => (1..=most).map(Value::from).collect(),
             };
-            let shorter = with_length(case, &[Slot::Axis { input, axis }], len, false);
+            let shorter = with_length(case, &[Dimension::Axis { input, axis }], len, false);
             values.iter().any(|value| {
                 offer(edited(&shorter, |shorter| {
                     set_entry(&mut shorter.nodes[case.nodes.len() - 1].op, attr, at, value.clone())

@@ -128,7 +128,7 @@ fn answers_once(worker: &mut Worker, case: &Case) -> Problem {
     }
 }
 
-/// A kernel's fault spoils some cases of a kind. A misreading of the protocol spoils all, with errors or as `typical`.
+/// A kernel's fault fails some cases of a kind. A misreading of the protocol fails all, with errors or as `typical`.
 fn well_formed(worker: &Worker, cases: &[Case], outcomes: &[Outcome], typical: Option<Class>, advice: &str) -> Problem {
     let pairs = || cases.iter().zip(outcomes);
     if let Some((case, failure)) = pairs().find_map(|(case, outcome)| Some((case, breaks_protocol(outcome)?))) {
@@ -136,14 +136,14 @@ fn well_formed(worker: &Worker, cases: &[Case], outcomes: &[Outcome], typical: O
     }
     let fault = |(case, outcome)| Judge::new(case, &worker.info.arithmetic).verdict(outcome).fault();
     let taken = || pairs().filter(|(_, outcome)| !matches!(outcome, Err(Failure::Unsupported(_))));
-    let spoilt =
+    let is_misread =
         |pair: (_, &Outcome)| pair.1.is_err() || (typical.is_some() && class(worker, pair.0, pair.1) == typical);
     match taken().next() {
         None if typical.is_none() => {
             let advice = "declare in the first line only what the worker takes";
             problem("it answered \"unsupported\" to every case", advice, &cases[0])
         }
-        Some(first) if taken().all(spoilt) => {
+        Some(first) if taken().all(is_misread) => {
             let fault = fault(first).map(|fault| fault.to_string()).unwrap_or_default();
             problem(format!("every such case failed, the first with: {fault}"), advice, first.0)
         }
@@ -152,7 +152,12 @@ fn well_formed(worker: &Worker, cases: &[Case], outcomes: &[Outcome], typical: O
 }
 
 /// The first case that was answered rightly in `before`, and not in `after`.
-fn spoilt<'a>(worker: &Worker, cases: &'a [Case], before: &[Outcome], after: &[Outcome]) -> Option<(&'a Case, String)> {
+fn newly_failing<'a>(
+    worker: &Worker,
+    cases: &'a [Case],
+    before: &[Outcome],
+    after: &[Outcome],
+) -> Option<(&'a Case, String)> {
     cases.iter().zip(before.iter().zip(after)).find_map(|(case, (before, after))| {
         let judge = Judge::new(case, &worker.info.arithmetic);
         (before.is_ok() && judge.verdict(before).fault().is_none()).then_some(())?;
@@ -162,7 +167,7 @@ fn spoilt<'a>(worker: &Worker, cases: &'a [Case], before: &[Outcome], after: &[O
 
 fn keeps_order(worker: &mut Worker, cases: &[Case], alone: &[Outcome]) -> Problem {
     let together = batch(worker, cases);
-    spoilt(worker, cases, alone, &together).map_or(Ok(()), |(case, fault)| {
+    newly_failing(worker, cases, alone, &together).map_or(Ok(()), |(case, fault)| {
         let advice = "answer in the order of the cases, and keep what was read past the end of a line for the next";
         problem(format!("a case that passes alone fails when several are sent at once: {fault}"), advice, case)
     })
@@ -202,7 +207,7 @@ fn framings_agree(worker: &mut Worker, probes: &Probes) -> Problem {
                 worker.framing = framing;
                 [worker.run(case)]
             });
-            spoilt(worker, std::slice::from_ref(case), &line, &binary).map_or(Ok(()), |(case, fault)| {
+            newly_failing(worker, std::slice::from_ref(case), &line, &binary).map_or(Ok(()), |(case, fault)| {
                 problem(format!("a case that passes as a line fails in binary: {fault}"), BINARY, case)
             })
         })

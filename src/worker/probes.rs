@@ -3,7 +3,7 @@
 use crate::generate::{Generator, Options};
 use crate::{Case, Info, Judge, Spec, Tensor};
 
-/// The cases of each kind: enough that one fault of a kernel does not spoil all.
+/// The cases of each kind: enough that one fault of a kernel does not fail them all.
 const EACH: usize = 12;
 const DRAWS: u64 = 4000;
 

@@ -3,17 +3,20 @@
 use std::collections::BTreeSet;
 
 use opdiff::generate::{Generator, Options};
-use opdiff::{Backend, CaseFile, Family, Judge, Op, Verdict, catch_panic};
+use opdiff::{Backend, CaseFile, Judge, Verdict, catch_panic};
 
-const CASES: u64 = 20_000;
+use crate::{drawn_ops, only_op};
 
 fn is_sound(mut backend: impl Backend, seed: u64) {
     let (info, mut options) = (backend.info(), Options::default());
-    options.invalid = true;
+    let (cases, only) = (if only_op().is_some() { 1000 } else { 20_000 }, only_op());
+    // Model-sized cases take minutes in the unoptimized build that checks one op.
+    (options.invalid, options.max_work) = (only.is_none(), only.map(|_| 0));
+    options.ops.extend(only.map(String::from));
     let generator = Generator::new(&info.support, &options).unwrap();
     let (mut elements, mut not_judged, mut invalid, mut ops) = (0, 0, 0, BTreeSet::new());
     let mut vaguest = (0, String::new());
-    for case in (0..CASES).flat_map(|number| generator.cases(seed, number)) {
+    for case in (0..cases).flat_map(|number| generator.cases(seed, number)) {
         let judge = Judge::new(&case, &info.arithmetic);
         let tally = match judge.verdict(&catch_panic(|| Ok(backend.run(&case))).expect("a kernel panicked")) {
             Verdict::Pass(tally) => tally,
@@ -29,11 +32,8 @@ fn is_sound(mut backend: impl Backend, seed: u64) {
             None => ops.extend(case.nodes.iter().map(|node| node.op.name())),
         }
     }
-    assert_eq!(
-        ops,
-        Op::NAMES.iter().copied().filter(|&name| Family::Formula.ops().all(|other| other != name)).collect()
-    );
-    assert!(invalid > CASES / 20, "only {invalid} cases were invalid");
+    assert_eq!(drawn_ops().map(|op| op.name()).find(|name| !ops.contains(name)), None, "an op was never drawn");
+    assert!(only.is_some() || invalid > cases / 20, "only {invalid} cases were invalid");
     assert!(not_judged * 100 < elements, "{not_judged} of {elements} elements were not judged, most in\n{}", vaguest.1);
 }
 

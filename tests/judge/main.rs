@@ -12,9 +12,13 @@ mod tightness;
 use opdiff::generate::{Generator, Options};
 use opdiff::{Case, CaseFile, DType, Family, Op, Support};
 
+fn only_op() -> Option<&'static str> {
+    std::env::var("OPDIFF_OP").ok().map(|name| Op::named(&name).unwrap().name())
+}
+
 /// The ops that the generator draws.
 fn drawn_ops() -> impl Iterator<Item = Op> {
-    let only = std::env::var("OPDIFF_OP").ok().map(|name| Op::named(&name).unwrap().name());
+    let only = only_op();
     let ops = Op::NAMES.iter().filter(move |&&name| only.is_none_or(|only| only == name));
     ops.map(|name| Op::named(name).unwrap()).filter(|op| op.family() != Family::Formula)
 }

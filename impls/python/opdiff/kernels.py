@@ -68,7 +68,7 @@ def _run(kernels: Mapping[str, Kernel], case: Case) -> Answer:
     for node in case.nodes:
         if node.op not in kernels:
             raise Unsupported(f"the op {node.op}")
-        # Copies, so that a kernel that works in place spoils neither other users nor the backward pass.
+        # Copies, so that a kernel that works in place corrupts neither other users nor the backward pass.
         result = kernels[node.op]._forward([values[arg].copy() for arg in node.args], node)
         if result is None:
             raise TypeError(f"the forward function of {node.op} returned None")

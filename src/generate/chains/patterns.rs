@@ -7,7 +7,7 @@ use crate::generate::builder::{Builder, Value};
 use crate::generate::data::Role;
 use crate::{DType, MAX_RANK, json};
 
-type Step = fn(&mut Builder, Value) -> Option<Value>;
+type AddNodes = fn(&mut Builder, Value) -> Option<Value>;
 type Needs = &'static [&'static [&'static str]];
 
 #[derive(Debug)]
@@ -16,7 +16,7 @@ pub(in crate::generate) struct Pattern {
     pub needs: Needs,
     pub(super) ranks: RangeInclusive<usize>,
     pub(super) role: Role,
-    pub(super) build: Step,
+    pub(super) build: AddNodes,
 }
 
 const WINDOWS: &[&str] = &["conv", "max_pool", "avg_pool"];
@@ -34,7 +34,7 @@ const TRANSPOSED: &[&str] =
 const ANY: RangeInclusive<usize> = 0..=MAX_RANK;
 const ROWS: RangeInclusive<usize> = 1..=4;
 
-const fn pattern(needs: Needs, ranks: RangeInclusive<usize>, role: Role, build: Step) -> Pattern {
+const fn pattern(needs: Needs, ranks: RangeInclusive<usize>, role: Role, build: AddNodes) -> Pattern {
     Pattern { needs, ranks, role, build }
 }
 
@@ -58,7 +58,7 @@ pub(in crate::generate) const PATTERNS: &[Pattern] = &[
 ];
 
 /// Each with an op that it needs.
-pub(super) const IDENTITIES: &[(&str, Step)] = &[
+pub(super) const IDENTITIES: &[(&str, AddNodes)] = &[
     ("mul", |b, x| b.with_literal("mul", x, 1.0)),
     ("add", |b, x| b.with_literal("add", x, 0.0)),
     ("sub", |b, x| b.by_literal("sub", x, 0.0)),

@@ -40,7 +40,7 @@ pub(super) fn maps(finding: &Finding, comparison: &Comparison) -> Markup {
     let pair = right.as_ref().zip(actual.as_ref()).filter(|((right, _), actual)| right.shape() == actual.shape());
     let (difference, wrong) = pair.map(|((right, bounds), actual)| compare(right, bounds, actual)).unzip();
     let (right, wrong) = (right.as_ref().map(|(right, _)| right), wrong.unwrap_or_default());
-    // One wild value in the answer must not wash out the rest.
+    // One outlier in the answer must not wash out the rest.
     let scale = right.into_iter().chain(actual).map(largest).find(|&scale| scale > 0.0).unwrap_or(1.0);
     let spec = |tensor: &Tensor| format!("{dtype}{:?}", tensor.shape());
     let maps = [
