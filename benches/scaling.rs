@@ -25,6 +25,12 @@ unsafe impl GlobalAlloc for Counting {
         unsafe { MiMalloc.alloc(layout) }
     }
 
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        MOST_HELD.fetch_max(HELD.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
+        // SAFETY: as in `alloc`. Fresh pages are zero already, which the default would not make use of.
+        unsafe { MiMalloc.alloc_zeroed(layout) }
+    }
+
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         HELD.fetch_sub(layout.size(), Relaxed);
         // SAFETY: `alloc` had this block from `MiMalloc`, with this layout.

@@ -40,7 +40,8 @@ impl<B: Backend> Backend for Narrowed<B> {
             "attention" => json!({"softcap": [0.0], "left_window_size": [-1], "right_window_size": [-1]}),
             _ => json!({}),
         };
-        narrowed["without"] = json!(["empty", "nonfinite"]);
+        // A float mask holds −∞.
+        narrowed["without"] = if op == "attention" { json!(["empty"]) } else { json!(["empty", "nonfinite"]) };
         narrowed["with"] = json!(backward.then_some("backward").as_slice());
         info.support =
             Support::from_json(json!({"dtypes": ["f32"], "backward": backward, "ops": {op: narrowed}})).unwrap();

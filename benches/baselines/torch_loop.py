@@ -36,7 +36,11 @@ def attention_case(rng: random.Random) -> Case:
     is_causal = rng.random() < 0.5
     operands = [randn(batch, heads, *matrix) for matrix in ((queries, width), (keys, width), (keys, value_width))]
     upstream = randn(batch, heads, queries, value_width)
-    return lambda q, k, v: scaled_dot_product_attention(q, k, v, is_causal=is_causal), operands, upstream
+    # As in opdiff's cases, about half have a mask.
+    mask = torch.rand(queries, keys) < 0.5 if rng.random() < 0.5 else None
+    if is_causal and mask is not None:
+        mask, is_causal = mask.tril(), False
+    return lambda q, k, v: scaled_dot_product_attention(q, k, v, mask, is_causal=is_causal), operands, upstream
 
 
 def matmul_case(rng: random.Random) -> Case:

@@ -150,7 +150,8 @@ impl<R: Real> Balls<R> {
         match &self.store {
             Store::Exact(values) => (0..values.len()).for_each(|at| visit(self.get(at))),
             Store::Full(balls) => balls.iter().copied().for_each(visit),
-            _ => self.iter().for_each(visit),
+            Store::Planes(planes) => (0..self.len()).for_each(|at| visit(planes.get(at))),
+            Store::Plain(_) => self.iter().for_each(visit),
         }
     }
 

@@ -54,6 +54,9 @@ struct Factor<R> {
     inexact: u32,
 }
 
+/// Midpoint, magnitude, radius and number of terms, as one vector.
+type Lanes = [f64; 4];
+
 #[derive(Clone, Copy, Default)]
 struct Total<R> {
     mid: R,
@@ -67,9 +70,21 @@ impl<R: Real> Factor<R> {
     #[inline(always)]
     fn new(ball: Ball<R>) -> Self {
         let size = ball.mid.hi().abs();
-        let cancelled = if ball.is_zero() { 0.0 } else { (ball.mag - size).max(0.0) };
-        let (nonzero, inexact) = (u32::from(!ball.is_zero()), u32::from(!ball.is_exact_integer()));
+        let is_nonzero = size + ball.rad > 0.0;
+        let cancelled = if is_nonzero & (ball.mag > size) { ball.mag - size } else { 0.0 };
+        let (nonzero, inexact) = (u32::from(is_nonzero), u32::from(!ball.is_exact_integer()));
         Self { mid: ball.mid, size, cancelled, rad: ball.rad, nonzero, inexact }
+    }
+
+    #[inline(always)]
+    fn parts(self) -> Lanes {
+        [self.mid.hi(), self.size + self.cancelled, self.rad, self.nonzero.into()]
+    }
+
+    /// What the other factor's [`Factor::parts`] are multiplied by.
+    #[inline(always)]
+    fn scale(self) -> Lanes {
+        [self.mid.hi(), self.size, self.size, self.nonzero.into()]
     }
 }
 
@@ -89,15 +104,28 @@ impl<R: Real> Total<R> {
     }
 }
 
+fn is_safe<R: Real>(balls: &Balls<R>) -> bool {
+    let mut is_safe = true;
+    vectorized(
+        #[inline(always)]
+        || {
+            balls.for_each(
+                #[inline(always)]
+                |ball| {
+                    let reach = ball.mid.hi().abs() + ball.rad;
+                    let is_moderate = (reach >= SAFE.start) & (reach < SAFE.end) & (ball.mag < SAFE.end);
+                    is_safe &= !ball.tainted & ((reach == 0.0) | is_moderate);
+                },
+            )
+        },
+    );
+    is_safe
+}
+
 /// The sums on one side, of spec `spec`, before they are rounded.
 pub(crate) fn contract<R: Real>(products: &impl Products, side: Side, factors: [&Balls<R>; 2], spec: &Spec) -> Sums<R> {
     let [a, b] = factors;
-    let is_safe = |ball: Ball<R>| {
-        ball.is_zero() || (!ball.tainted && SAFE.contains(&(ball.mid.hi().abs() + ball.rad)) && ball.mag < SAFE.end)
-    };
-    let mut are_safe = true;
-    factors.iter().for_each(|balls| balls.for_each(|ball| are_safe &= is_safe(ball)));
-    if !are_safe {
+    if !(is_safe(a) && is_safe(b)) {
         let mut sums = Sums::new(spec);
         each_on(products, side, |at, first, second| sums.at(at).add_product(a.get(first), b.get(second)));
         return sums;
@@ -110,7 +138,15 @@ pub(crate) fn contract<R: Real>(products: &impl Products, side: Side, factors: [
         return by_planes(products, side, factors, spec);
     }
     if R::IS_FAST {
-        return by_lanes(products, side, factors, spec);
+        // Against an exact factor, each part of the other is only scaled.
+        return match [a, b].map(|balls| matches!(balls.store, Store::Exact(_))) {
+            [true, _] => by_lanes(products, side, lanes(a, |a| [a.scale()]), lanes(b, |b| [b.parts()]), spec),
+            [_, true] => by_lanes(products, side, lanes(a, |a| [a.parts()]), lanes(b, |b| [b.scale()]), spec),
+            _ => {
+                let left = lanes(a, |a| [a.scale(), [0.0, a.cancelled, a.rad, 0.0]]);
+                by_lanes(products, side, left, lanes(b, |b| [b.parts(), [0.0, b.size, b.size + b.rad, 0.0]]), spec)
+            }
+        };
     }
     let [a, b]: [Vec<Factor<R>>; 2] = factors.map(|balls| balls.iter().map(Factor::new).collect());
     let mut totals = vec![Total::default(); spec.elements()];
@@ -150,17 +186,24 @@ fn shows_fractions(mid: f64, mag: f64, rad: f64) -> bool {
     (rad > 0.0) | (mid != mid.floor()) | (mag != mag.floor())
 }
 
-/// The same sums as [`Total::add`] takes, in the four lanes of a vector: midpoint, magnitude, radius and terms.
-fn by_lanes<R: Real>(products: &impl Products, side: Side, [a, b]: [&Balls<R>; 2], spec: &Spec) -> Sums<R> {
-    let (mut left, mut right) = (Vec::with_capacity(a.len()), Vec::with_capacity(b.len()));
-    a.for_each(|ball| {
-        let Factor { mid, size, cancelled, rad, nonzero, .. } = Factor::new(ball);
-        left.push([[mid.hi(), size, size, nonzero.into()], [0.0, cancelled, rad, 0.0]]);
-    });
-    b.for_each(|ball| {
-        let Factor { mid, size, cancelled, rad, nonzero, .. } = Factor::new(ball);
-        right.push([[mid.hi(), size + cancelled, rad, nonzero.into()], [0.0, size, size + rad, 0.0]]);
-    });
+#[inline(always)]
+fn lanes<R: Real, const N: usize>(balls: &Balls<R>, of: impl Fn(Factor<R>) -> [Lanes; N]) -> Vec<[Lanes; N]> {
+    let mut all = Vec::with_capacity(balls.len());
+    match &balls.store {
+        Store::Exact(values) => all.extend(values.iter().map(|&value| of(Factor::new(Ball::exact(value))))),
+        _ => balls.for_each(|ball| all.push(of(Factor::new(ball)))),
+    }
+    all
+}
+
+/// The same sums as [`Total::add`] takes, where a product is the sum of `N` products of vectors.
+fn by_lanes<R: Real, const N: usize>(
+    products: &impl Products,
+    side: Side,
+    left: Vec<[Lanes; N]>,
+    right: Vec<[Lanes; N]>,
+    spec: &Spec,
+) -> Sums<R> {
     let mut totals = vec![[0.0f64; 4]; spec.elements()];
     let (left, right, totals) = (&left[..], &right[..], &mut totals[..]);
     vectorized(
@@ -172,8 +215,9 @@ fn by_lanes<R: Real>(products: &impl Products, side: Side, [a, b]: [&Balls<R>; 2
                 #[inline(always)]
                 |at, first, second| {
                     let (total, a, b) = (totals[at], left[first], right[second]);
-                    totals[at] =
-                        std::array::from_fn(|lane| total[lane] + (a[0][lane] * b[0][lane] + a[1][lane] * b[1][lane]));
+                    let product =
+                        |lane: usize| (1..N).fold(a[0][lane] * b[0][lane], |sum, n| sum + a[n][lane] * b[n][lane]);
+                    totals[at] = std::array::from_fn(|lane| total[lane] + product(lane));
                 },
             );
             let mut sums = Vec::with_capacity(totals.len());

@@ -16,6 +16,9 @@ use crate::{Facts, Feature, Invalid, Spec};
 /// For each value of a graph of nodes, its number in a program.
 pub(crate) type Numbers = SmallVec<[usize; 8]>;
 
+/// Most formulas have no more steps.
+const USUAL_STEPS: usize = 16;
+
 impl Node {
     /// A node that applies `op` to the values numbered `args`, and is its first result.
     pub fn new(name: impl Into<std::borrow::Cow<'static, str>>, op: Op, args: &[usize]) -> Self {
@@ -107,6 +110,9 @@ impl Op {
         if let Some(primitive) = self.primitive() {
             return Ok(smallvec![program.push(primitive, args)?]);
         }
+        // Steps are large, so growing by doubling would copy more than a small case computes.
+        program.steps.reserve(USUAL_STEPS);
+        program.specs.reserve(USUAL_STEPS);
         // The gradient of each operand is written on its own, also where one value is several of them.
         let mut args = Numbers::from_slice(args);
         for at in 1..args.len() {
