@@ -22,7 +22,8 @@ pub(crate) fn unknown(what: &str, name: impl Display) -> Failure {
     Failure::Unsupported(format!("{what} {name}"))
 }
 
-pub(crate) fn one_dtype(args: &[&Tensor]) -> Result<()> {
+/// Checks that the operands have one dtype.
+pub fn one_dtype(args: &[&Tensor]) -> Result<()> {
     for other in args {
         ensure!(other.dtype() == args[0].dtype(), "the operands mix {} and {}", args[0].dtype(), other.dtype());
     }
@@ -33,6 +34,13 @@ pub(crate) fn one_dtype(args: &[&Tensor]) -> Result<()> {
 pub fn floats(args: &[&Tensor]) -> Result<()> {
     ensure!(DType::FLOATS.contains(&args[0].dtype()), "expected floats, not {}", args[0].dtype());
     one_dtype(args)
+}
+
+/// Checks that operand `arg` has a gradient, and that `upstream` has the shape of the result.
+pub fn gradient_fits(args: &[&Tensor], shape: &[usize], upstream: &Tensor, arg: usize) -> Result<()> {
+    ensure!(args.get(arg).is_some_and(|x| x.dtype().is_float()), "operand {arg} has no gradient");
+    ensure!(upstream.shape() == shape, "the result has shape {shape:?}, but upstream has {:?}", upstream.shape());
+    Ok(())
 }
 
 /// [`run_graph`], with the checks that belong to no single op.

@@ -15,18 +15,24 @@ use crate::window::{Placement, Slide, all_taps, per_axis, spatial};
 const WEIGHT: usize = 1;
 const BIAS: usize = 2;
 
-pub(crate) struct Convolution {
-    shape: Shape,
-    slides: Vec<Slide>,
-    transposed: bool,
-    groups: usize,
+/// A validated convolution.
+pub struct Convolution {
+    /// The shape of the result.
+    pub shape: Shape,
+    /// One for each spatial axis.
+    pub slides: Vec<Slide>,
+    /// Whether the result is the image.
+    pub transposed: bool,
+    /// The groups that the channels fall into.
+    pub groups: usize,
     /// The channels on the side of the windows.
-    filters: usize,
+    pub filters: usize,
     /// The channels of the image in one group.
-    depth: usize,
+    pub depth: usize,
 }
 
 impl Convolution {
+    /// Validates a `conv`.
     pub fn plain(attrs: &Conv, args: &[&Tensor]) -> Result<Self> {
         let Conv { strides, dilations, pads, auto_pad, .. } = attrs;
         let placement = Placement { strides, dilations, pads, auto_pad: *auto_pad };
@@ -34,6 +40,7 @@ impl Convolution {
         Self::new(args, slides, attrs.group, &attrs.kernel_shape, false)
     }
 
+    /// Validates a `conv_transpose`.
     pub fn transposed(attrs: &ConvTranspose, args: &[&Tensor]) -> Result<Self> {
         let ConvTranspose { strides, dilations, pads, auto_pad, .. } = attrs;
         let placement = Placement { strides, dilations, pads, auto_pad: *auto_pad };

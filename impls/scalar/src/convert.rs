@@ -10,8 +10,11 @@ use crate::shape::{self, count, counts, elements, limited, positions, strides};
 pub(crate) fn constant(attrs: &Constant) -> Result<Known> {
     let shape = limited(counts("a length", &attrs.shape, 0)?)?;
     ensure!([1, elements(&shape)].contains(&attrs.data.len()), "{} values do not fill {shape:?}", attrs.data.len());
-    let values: Vec<f64> = attrs.data.iter().copied().cycle().take(elements(&shape)).collect();
-    Ok(Known(Tensor::from_f64(attrs.dtype, &shape, &values)))
+    Ok(Known(if attrs.data.len() == elements(&shape) {
+        Tensor::from_f64(attrs.dtype, &shape, &attrs.data)
+    } else {
+        Tensor::from_f64(attrs.dtype, &shape, &vec![attrs.data[0]; elements(&shape)])
+    }))
 }
 
 pub(crate) struct Casting {
@@ -31,7 +34,7 @@ impl Kernel for Casting {
         &self.shape
     }
 
-    fn forward(&self, args: &[&Tensor]) -> Tensor {
+    fn forward(self: Box<Self>, args: &[&Tensor]) -> Tensor {
         if !self.saturates {
             return args[0].cast(self.to);
         }
@@ -50,13 +53,15 @@ impl Kernel for Casting {
 
 const SCALE: usize = 1;
 
-pub(crate) struct Dequantizing {
+/// A validated `dequantize`.
+pub struct Dequantizing {
     shape: Shape,
     /// For each element, its exact distance from the zero point and the position of its scale.
-    terms: Vec<(f64, usize)>,
+    pub terms: Vec<(f64, usize)>,
 }
 
 impl Dequantizing {
+    /// Validates the operands.
     pub fn new(attrs: &Dequantize, args: &[&Tensor]) -> Result<Self> {
         let (levels, scale, zero) = (args[0], args[SCALE], args.get(2));
         let (dtype, block) = (levels.dtype(), count("block_size", attrs.block_size, 0)?);

@@ -11,7 +11,7 @@ use crate::shape::elements;
 #[derive(Clone, PartialEq)]
 pub(crate) enum Fold {
     Sum,
-    /// The sum, over one divisor for each element of the result.
+    /// The sum, over a divisor. They repeat along the result.
     Mean(Vec<usize>),
     Product,
     Max,
@@ -73,7 +73,7 @@ struct Sums<L> {
 
 impl<L> Sums<L> {
     fn divided<R: Real>(&self, value: R, out: usize) -> R {
-        self.divisors.as_ref().map_or(value, |divisors| value / R::from_f64(divisors[out] as f64))
+        self.divisors.as_ref().map_or(value, |divisors| value / R::from_f64(divisors[out % divisors.len()] as f64))
     }
 }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use opdiff_oracle::internal::{Operator, Primitive, Program};
 use opdiff_oracle::{DType, Failure, Op, Spec, Tensor};
+use smallvec::SmallVec;
 
 use crate::check::{Result, ensure};
 
@@ -25,6 +26,22 @@ pub trait Primitives {
     /// The type in which the steps of a formula hand on values of this dtype.
     fn held(&self, dtype: DType) -> DType {
         if matches!(dtype, DType::F16 | DType::BF16) { DType::F32 } else { dtype }
+    }
+
+    /// Every result of a formula from one kernel, if there is one that takes these operands.
+    fn fused_results(&mut self, _op: &Op, _args: &[&Tensor]) -> Option<Vec<Tensor>> {
+        None
+    }
+
+    /// The same for the gradients of the operands that are wanted.
+    fn fused_gradients(
+        &mut self,
+        _op: &Op,
+        _args: &[&Tensor],
+        _upstreams: &[Option<Tensor>],
+        _wanted: &[bool],
+    ) -> Option<Vec<Option<Tensor>>> {
+        None
     }
 }
 
@@ -102,40 +119,12 @@ pub fn backward(
     Ok(grad.unwrap_or_else(|| Tensor::zeros(args[arg].dtype(), args[arg].shape())))
 }
 
-/// A formula whose forward pass has run.
-struct Run<'a> {
-    program: Program,
-    results: Vec<usize>,
-    values: Vec<Cow<'a, Tensor>>,
-}
-
-fn converted(tensor: Cow<Tensor>, dtype: DType) -> Cow<Tensor> {
-    if tensor.dtype() == dtype { tensor } else { Cow::Owned(tensor.cast(dtype)) }
-}
-
-impl<'a> Run<'a> {
-    fn new(kernels: &mut impl Primitives, op: &Op, args: &[&'a Tensor]) -> Result<Self> {
-        let specs: Vec<&Spec> = args.iter().map(|arg| arg.spec()).collect();
-        let (mut program, results) = op.program(&specs).map_err(Failure::error)?;
-        let mut values: Vec<Cow<Tensor>> =
-            args.iter().map(|&arg| converted(Cow::Borrowed(arg), kernels.held(arg.dtype()))).collect();
-        for step in &mut program.steps {
-            if let Primitive::Constant(attrs) = &mut step.primitive {
-                attrs.dtype = kernels.held(attrs.dtype);
-            }
-            let value =
-                kernels.value(&step.primitive, &step.args.iter().map(|&arg| &*values[arg]).collect::<Vec<_>>())?;
-            let held = kernels.held(value.dtype());
-            values.push(converted(Cow::Owned(value), held));
-        }
-        Ok(Self { program, results: results.to_vec(), values })
-    }
-}
-
 /// Every result of an op.
 pub fn forward_all(kernels: &mut impl Primitives, op: &Op, args: &[&Tensor]) -> Result<Vec<Tensor>> {
-    let Run { program, results, values } = Run::new(kernels, op, args)?;
-    Ok(results.iter().map(|&result| values[result].cast(program.specs[result].dtype)).collect())
+    match kernels.fused_results(op, args) {
+        Some(results) => Ok(results),
+        None => Ok(Tape::record(kernels, op, args)?.results(args)),
+    }
 }
 
 /// The gradient of each operand that is `wanted`, from those that arrive at the results.
@@ -146,35 +135,115 @@ pub fn backward_all(
     upstreams: &[Option<Tensor>],
     wanted: &[bool],
 ) -> Result<Vec<Option<Tensor>>> {
-    let Run { program, results, values } = Run::new(kernels, op, args)?;
-    let (tracked, mut grads) = (program.tracked(wanted.iter().copied()), vec![None; values.len()]);
-    let add = Primitive::Arithmetic(Operator::Add);
-    let arrive = |kernels: &mut dyn Primitives, grads: &mut [Option<Tensor>], value: usize, part: Tensor| {
-        let part = converted(Cow::Owned(part), values[value].dtype()).into_owned();
-        grads[value] = Some(match grads[value].take() {
-            Some(earlier) => kernels.value(&add, &[&earlier, &part])?,
-            None => part,
-        });
-        Ok::<_, Failure>(())
-    };
-    for (&result, upstream) in
-        results.iter().zip(upstreams).filter_map(|(result, upstream)| Some((result, upstream.as_ref()?)))
-    {
-        ensure!(
-            upstream.shape() == values[result].shape(),
-            "upstream has shape {:?}, unlike its result",
-            upstream.shape()
-        );
-        arrive(kernels, &mut grads, result, upstream.clone())?;
+    match kernels.fused_gradients(op, args, upstreams, wanted) {
+        Some(grads) => Ok(grads),
+        None => Tape::record(kernels, op, args)?.gradients(kernels, args, upstreams, wanted),
     }
-    for (value, step) in (args.len()..values.len()).zip(&program.steps).rev().filter(|&(value, _)| tracked[value]) {
-        let Some(upstream) = grads[value].take() else { continue };
-        let operands: Vec<&Tensor> = step.args.iter().map(|&arg| &*values[arg]).collect();
-        for (arg, &operand) in step.args.iter().enumerate().filter(|&(_, &operand)| tracked[operand]) {
-            let part = kernels.gradient(&step.primitive, &operands, &values[value], &upstream, arg)?;
-            arrive(kernels, &mut grads, operand, part)?;
+}
+
+fn converted(tensor: Cow<Tensor>, dtype: DType) -> Cow<Tensor> {
+    if tensor.dtype() == dtype { tensor } else { Cow::Owned(tensor.cast(dtype)) }
+}
+
+/// Where a value of a formula is kept.
+enum Stored {
+    Operand(usize),
+    /// It equals an earlier value.
+    SameAs(usize),
+    Owned(Tensor),
+}
+
+/// A formula whose forward pass has run. Each method takes the operands that it ran on.
+pub(crate) struct Tape {
+    program: Program,
+    results: SmallVec<[usize; 2]>,
+    values: Vec<Stored>,
+}
+
+fn read<'a>(values: &'a [Stored], args: &[&'a Tensor], mut value: usize) -> &'a Tensor {
+    loop {
+        match &values[value] {
+            Stored::Operand(arg) => return args[*arg],
+            Stored::SameAs(earlier) => value = *earlier,
+            Stored::Owned(tensor) => return tensor,
         }
     }
-    let grad = |(arg, grad): (usize, Option<Tensor>)| Some(grad.filter(|_| wanted[arg])?.cast(args[arg].dtype()));
-    Ok(grads.into_iter().take(args.len()).enumerate().map(grad).collect())
+}
+
+impl Tape {
+    pub fn record(kernels: &mut dyn Primitives, op: &Op, args: &[&Tensor]) -> Result<Self> {
+        let specs: SmallVec<[&Spec; 6]> = args.iter().map(|arg| arg.spec()).collect();
+        let (mut program, results) = op.program(&specs).map_err(Failure::error)?;
+        let mut values = Vec::with_capacity(program.specs.len());
+        values.extend(args.iter().enumerate().map(|(at, arg)| match kernels.held(arg.dtype()) {
+            held if held == arg.dtype() => Stored::Operand(at),
+            held => Stored::Owned(arg.cast(held)),
+        }));
+        for step in &mut program.steps {
+            match &mut step.primitive {
+                Primitive::Leeway(_) | Primitive::StopGradient => {
+                    values.push(Stored::SameAs(step.args[0]));
+                    continue;
+                }
+                Primitive::Constant(attrs) => attrs.dtype = kernels.held(attrs.dtype),
+                _ => {}
+            }
+            let operands: SmallVec<[&Tensor; 3]> = step.args.iter().map(|&arg| read(&values, args, arg)).collect();
+            let value = kernels.value(&step.primitive, &operands)?;
+            drop(operands);
+            let held = kernels.held(value.dtype());
+            values.push(Stored::Owned(if held == value.dtype() { value } else { value.cast(held) }));
+        }
+        Ok(Self { program, results, values })
+    }
+
+    pub fn results(&self, args: &[&Tensor]) -> Vec<Tensor> {
+        let result = |&value: &usize| read(&self.values, args, value).cast(self.program.specs[value].dtype);
+        self.results.iter().map(result).collect()
+    }
+
+    pub fn gradients(
+        &self,
+        kernels: &mut dyn Primitives,
+        args: &[&Tensor],
+        upstreams: &[Option<Tensor>],
+        wanted: &[bool],
+    ) -> Result<Vec<Option<Tensor>>> {
+        let value = |number: usize| read(&self.values, args, number);
+        let tracked = self.program.tracked(wanted.iter().copied());
+        let mut grads: Vec<Option<Cow<Tensor>>> = self.values.iter().map(|_| None).collect();
+        for (&result, upstream) in self.results.iter().zip(upstreams) {
+            let Some(upstream) = upstream else { continue };
+            let (given, needed) = (upstream.shape(), value(result));
+            ensure!(given == needed.shape(), "upstream has shape {given:?}, unlike its result");
+            accumulate(kernels, &mut grads[result], converted(Cow::Borrowed(upstream), needed.dtype()))?;
+        }
+        for (number, step) in (args.len()..grads.len()).zip(&self.program.steps).rev() {
+            let Some(upstream) = grads[number].take().filter(|_| tracked[number]) else { continue };
+            if matches!(step.primitive, Primitive::Leeway(_)) {
+                accumulate(kernels, &mut grads[step.args[0]], upstream)?;
+                continue;
+            }
+            let operands: SmallVec<[&Tensor; 3]> = step.args.iter().map(|&arg| value(arg)).collect();
+            for (arg, &operand) in step.args.iter().enumerate().filter(|&(_, &operand)| tracked[operand]) {
+                let part = kernels.gradient(&step.primitive, &operands, value(number), &upstream, arg)?;
+                accumulate(kernels, &mut grads[operand], converted(Cow::Owned(part), operands[arg].dtype()))?;
+            }
+        }
+        let grad =
+            |arg: usize| Some(converted(grads[arg].take().filter(|_| wanted[arg])?, args[arg].dtype()).into_owned());
+        Ok((0..args.len()).map(grad).collect())
+    }
+}
+
+fn accumulate<'a>(
+    kernels: &mut dyn Primitives,
+    total: &mut Option<Cow<'a, Tensor>>,
+    part: Cow<'a, Tensor>,
+) -> Result<()> {
+    *total = Some(match total.take() {
+        Some(earlier) => Cow::Owned(kernels.value(&Primitive::Arithmetic(Operator::Add), &[&earlier, &part])?),
+        None => part,
+    });
+    Ok(())
 }

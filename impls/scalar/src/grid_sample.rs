@@ -2,6 +2,7 @@
 
 use opdiff_oracle::ops::{GridSample, PaddingMode, SampleMode};
 use opdiff_oracle::{Element, Shape, Tensor};
+use smallvec::SmallVec;
 
 use crate::check::{Result, ensure, floats};
 use crate::kernel::{FloatKernel, Real};
@@ -15,11 +16,13 @@ const A: f64 = -0.75;
 const FAR: f64 = (1u64 << 52) as f64;
 
 /// Positions in an image, each with its weight.
-type Taps = Vec<(usize, f64)>;
+type Taps = SmallVec<[(usize, f64); 16]>;
 
-pub(crate) struct Sampler {
+/// A validated `grid_sample`.
+pub struct Sampler {
     attrs: GridSample,
-    shape: Shape,
+    /// The shape of the result.
+    pub shape: Shape,
     /// The spatial lengths of an image.
     lens: Shape,
 }
@@ -32,6 +35,7 @@ fn cubic_slope(offset: f64) -> f64 {
 }
 
 impl Sampler {
+    /// Validates the operands.
     pub fn new(attrs: &GridSample, args: &[&Tensor]) -> Result<Self> {
         floats(args)?;
         let (x, grid, lens) = (args[0].shape(), args[GRID].shape(), spatial(args[0])?);
@@ -88,8 +92,8 @@ impl Sampler {
     }
 
     /// The taps of a grid point, or their derivatives by its coordinate on the axis `derived`.
-    fn taps<R: Real>(&self, point: &[R], derived: Option<usize>) -> Taps {
-        let mut taps = vec![(0, 1.0)];
+    pub fn taps<R: Element>(&self, point: &[R], derived: Option<usize>) -> Taps {
+        let mut taps = Taps::from_slice(&[(0, 1.0)]);
         // The grid lists the last axis first.
         for (axis, (&len, &value)) in self.lens.iter().zip(point.iter().rev()).enumerate() {
             let inner = self.along(Element::to_f64(value), len, derived == Some(axis));

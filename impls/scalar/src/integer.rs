@@ -6,7 +6,7 @@ use opdiff_oracle::{DType, Tensor};
 
 use crate::check::{Result, ensure, one_dtype};
 use crate::kernel::Known;
-use crate::reduce::shapes;
+use crate::reduce::reduced_shapes;
 use crate::shape::{self, broadcast, elements, split, stretched};
 
 type Join = fn(i128, i128) -> i128;
@@ -27,7 +27,7 @@ fn pairs(args: &[&Tensor], join: Join) -> Result<Known> {
 }
 
 fn reduced(attrs: &Reduce, x: &Tensor, empty: Option<i128>, join: Join) -> Result<Known> {
-    let (kept, shape) = shapes(attrs, x)?;
+    let (kept, shape) = reduced_shapes(attrs, x)?;
     let mut totals = vec![empty; elements(&shape)];
     for (out, value) in stretched(&kept, x.shape()).into_iter().zip(x.to_integers()) {
         totals[out] = Some(totals[out].map_or(value, |total| join(total, value)));

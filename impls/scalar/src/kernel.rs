@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::ops::{Add, AddAssign, Div, Mul, MulAssign, Neg, Rem, Sub};
 
 use opdiff_oracle::{DType, Element, Tensor};
+use smallvec::SmallVec;
 
 /// An op whose operands have been validated.
 pub(crate) trait Kernel {
     /// The shape of the result.
     fn shape(&self) -> &[usize];
-    fn forward(&self, args: &[&Tensor]) -> Tensor;
+    fn forward(self: Box<Self>, args: &[&Tensor]) -> Tensor;
     /// The gradient of the float operand `arg`.
     fn backward(&self, args: &[&Tensor], upstream: &Tensor, arg: usize) -> Tensor;
 }
@@ -22,8 +23,8 @@ impl Kernel for Known {
         self.0.shape()
     }
 
-    fn forward(&self, _: &[&Tensor]) -> Tensor {
-        self.0.clone()
+    fn forward(self: Box<Self>, _: &[&Tensor]) -> Tensor {
+        self.0
     }
 
     fn backward(&self, args: &[&Tensor], _: &Tensor, arg: usize) -> Tensor {
@@ -85,8 +86,8 @@ pub(crate) fn rounded<R: Real>(values: Vec<R>, dtype: DType, shape: &[usize]) ->
 }
 
 fn with_widened<R: Real>(args: &[&Tensor], work: impl FnOnce(&[&[R]]) -> Vec<R>) -> Vec<R> {
-    let wide: Vec<Cow<[R]>> = args.iter().map(|arg| widened(arg)).collect();
-    work(&wide.iter().map(|values| &**values).collect::<Vec<_>>())
+    let wide: SmallVec<[Cow<[R]>; 3]> = args.iter().map(|arg| widened(arg)).collect();
+    work(&wide.iter().map(|values| &**values).collect::<SmallVec<[_; 3]>>())
 }
 
 impl<K: FloatKernel> Kernel for K {
@@ -94,7 +95,7 @@ impl<K: FloatKernel> Kernel for K {
         self.out_shape()
     }
 
-    fn forward(&self, args: &[&Tensor]) -> Tensor {
+    fn forward(self: Box<Self>, args: &[&Tensor]) -> Tensor {
         match args[K::DATA].dtype() {
             DType::F64 => rounded(with_widened::<f64>(args, |args| self.values(args)), DType::F64, self.shape()),
             dtype => rounded(with_widened::<f32>(args, |args| self.values(args)), dtype, self.shape()),

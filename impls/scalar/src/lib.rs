@@ -13,10 +13,12 @@
 mod broadcast;
 mod check;
 mod compare;
+mod concat;
 mod conv;
 mod convert;
 mod fold;
 mod formula;
+mod graph;
 mod grid_sample;
 mod index;
 mod integer;
@@ -29,6 +31,7 @@ mod pool;
 mod products;
 mod reduce;
 mod resize;
+mod rows;
 mod scan;
 mod select;
 mod shape;
@@ -39,18 +42,29 @@ use opdiff_oracle::internal::{Function, Primitive};
 use opdiff_oracle::{Answer, Arithmetic, Backend, Case, Failure, Info, Support, Tensor, Width};
 
 use crate::broadcast::Work;
-use crate::check::{Result, ensure};
+use crate::check::{Result, gradient_fits};
 use crate::formula::Primitives;
 use crate::kernel::{Kernel, Known};
 
-/// The validation, the formulas and the resize weights, which `opdiff-simd` builds on. No part of the stable interface.
+/// The validation, the formulas, the windows and the sampling weights, which `opdiff-simd` builds on. No part of the stable interface.
 #[doc(hidden)]
 pub mod shared {
-    pub use crate::check::{floats, run_case};
+    pub use crate::check::{floats, gradient_fits, one_dtype, run_case};
+    pub use crate::conv::Convolution;
+    pub use crate::convert::Dequantizing;
     pub use crate::formula::{Primitives, backward, backward_all, forward, forward_all};
+    pub use crate::graph::run_taped;
+    pub use crate::grid_sample::Sampler;
     pub use crate::index::Lookup;
+    pub use crate::matmul::Matmul;
+    pub use crate::pool::{Pooling, Window};
+    pub use crate::reduce::reduced_shapes;
     pub use crate::resize::{Axis, Plan, Row, Weights};
-    pub use crate::shape::{broadcast, split};
+    pub use crate::rows::Rows;
+    pub use crate::select::chosen_shape;
+    pub use crate::shape::{axis, broadcast, elements, split};
+    pub use crate::view::expanded;
+    pub use crate::window::Slide;
 }
 
 /// The implementation named `scalar`.
@@ -89,9 +103,9 @@ fn prepare(primitive: &Primitive, args: &[&Tensor]) -> Result<Box<dyn Kernel>> {
         Primitive::Matmul => Box::new(matmul::Matmul::new(args)?),
         Primitive::Conv(attrs) => Box::new(conv::Convolution::plain(attrs, args)?),
         Primitive::ConvTranspose(attrs) => Box::new(conv::Convolution::transposed(attrs, args)?),
-        Primitive::MaxPool(attrs) => pool::max(attrs, x)?,
-        Primitive::AvgPool(attrs) => pool::average(attrs, x)?,
-        Primitive::AdaptiveAvgPool(attrs) => pool::adaptive_average(&attrs.output_size, x)?,
+        Primitive::MaxPool(attrs) => pool::Pooling::max(attrs, x)?.greatest(x),
+        Primitive::AvgPool(attrs) => pool::Pooling::average(attrs, x)?.means(x),
+        Primitive::AdaptiveAvgPool(attrs) => pool::Pooling::adaptive(&attrs.output_size, x)?.means(x),
         Primitive::Resize(attrs) => Box::new(resize::Plan::new(attrs, x)?),
         Primitive::GridSample(attrs) => Box::new(grid_sample::Sampler::new(attrs, args)?),
         Primitive::Gather(false, attrs) => Box::new(index::Lookup::gather(attrs.axis, args)?.moves()),
@@ -107,7 +121,7 @@ fn prepare(primitive: &Primitive, args: &[&Tensor]) -> Result<Box<dyn Kernel>> {
         Primitive::Permute(attrs) => Box::new(view::permute(attrs.perm.as_deref(), x)?),
         Primitive::Slice(attrs) => Box::new(view::slice(attrs, x)?),
         Primitive::Flip(attrs) => Box::new(view::flip(&attrs.axes, x)?),
-        Primitive::Concat(attrs) => Box::new(view::concat(attrs.axis, args)?),
+        Primitive::Concat(attrs) => Box::new(concat::Concatenation::new(attrs.axis, args)?),
         Primitive::Tile(attrs) => Box::new(view::tile(&attrs.repeats, x)?),
         Primitive::Pad(attrs) => Box::new(pad::pad(attrs, x)?),
         Primitive::Leeway(_) => Box::new(view::expand(&[], x)?),
@@ -129,13 +143,7 @@ impl Primitives for Scalar {
         arg: usize,
     ) -> Result<Tensor> {
         let kernel = prepare(primitive, args)?;
-        ensure!(args.get(arg).is_some_and(|x| x.dtype().is_float()), "operand {arg} has no gradient");
-        ensure!(
-            upstream.shape() == kernel.shape(),
-            "the result has shape {:?}, but upstream has {:?}",
-            kernel.shape(),
-            upstream.shape()
-        );
+        gradient_fits(args, kernel.shape(), upstream, arg)?;
         Ok(kernel.backward(args, upstream, arg))
     }
 }
@@ -149,6 +157,6 @@ impl Backend for Scalar {
     }
 
     fn run(&mut self, case: &Case) -> Result<Answer, Failure> {
-        check::run_case(self, case)
+        graph::run_taped(self, case)
     }
 }

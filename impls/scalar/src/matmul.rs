@@ -7,16 +7,22 @@ use crate::kernel::{FloatKernel, Real};
 use crate::products::SumOfProducts;
 use crate::shape::{broadcast, limited, stretched};
 
-pub(crate) struct Matmul {
-    shape: Shape,
+/// A validated `matmul`.
+pub struct Matmul {
+    /// The shape of the result.
+    pub shape: Shape,
     /// For each matrix of the result, the two that it is the product of.
-    pairs: Vec<(usize, usize)>,
-    rows: usize,
-    depth: usize,
-    columns: usize,
+    pub pairs: Vec<(usize, usize)>,
+    /// The rows of a product.
+    pub rows: usize,
+    /// The terms of each sum.
+    pub depth: usize,
+    /// The columns of a product.
+    pub columns: usize,
 }
 
 impl Matmul {
+    /// Validates the operands.
     pub fn new(args: &[&Tensor]) -> Result<Self> {
         floats(args)?;
         let (a, b) = (args[0].shape(), args[1].shape());

@@ -1,4 +1,4 @@
-//! The kernel of every op that only copies elements. Its backward pass adds each gradient to its source.
+//! The kernel of ops that copy elements from listed places. Its backward pass adds each gradient to its source.
 
 use opdiff_oracle::{DType, Element, Shape, Tensor, with_any_element};
 
@@ -62,7 +62,7 @@ impl Kernel for Moves {
         &self.shape
     }
 
-    fn forward(&self, args: &[&Tensor]) -> Tensor {
+    fn forward(self: Box<Self>, args: &[&Tensor]) -> Tensor {
         with_any_element!(args[self.data].dtype(), T => self.copy::<T>(args))
     }
 

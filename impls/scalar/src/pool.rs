@@ -14,35 +14,76 @@ use crate::shape::{counts, elements, limited};
 use crate::window::{Placement, Slide, spatial};
 
 /// A window along one axis.
-struct Window {
-    reads: StepBy<Range<usize>>,
-    divisor: usize,
+pub struct Window {
+    /// Its elements, of which there is at least one.
+    pub reads: StepBy<Range<usize>>,
+    /// What their sum is divided by in a mean.
+    pub divisor: usize,
 }
 
-pub(crate) fn max(attrs: &MaxPool, x: &Tensor) -> Result<Box<dyn Kernel>> {
-    let MaxPool { strides, dilations, pads, auto_pad, kernel_shape, ceil_mode, .. } = attrs;
-    let placement = Placement { strides, dilations, pads, auto_pad: *auto_pad };
-    let slides = placement.fitted(spatial(x)?, &counts("kernel_shape", kernel_shape, 1)?, *ceil_mode)?;
-    pool(x, sliding(x, &slides, false)?, |_| Fold::Max)
+/// A validated pooling.
+pub struct Pooling {
+    /// The shape of the result.
+    pub shape: Shape,
+    /// The windows along each spatial axis.
+    pub axes: Vec<Vec<Window>>,
 }
 
-pub(crate) fn average(attrs: &AvgPool, x: &Tensor) -> Result<Box<dyn Kernel>> {
-    let AvgPool { strides, dilations, pads, auto_pad, kernel_shape, ceil_mode, .. } = attrs;
-    let placement = Placement { strides, dilations, pads, auto_pad: *auto_pad };
-    let slides = placement.fitted(spatial(x)?, &counts("kernel_shape", kernel_shape, 1)?, *ceil_mode)?;
-    pool(x, sliding(x, &slides, attrs.count_include_pad)?, Fold::Mean)
-}
+impl Pooling {
+    /// Validates a `max_pool`.
+    pub fn max(attrs: &MaxPool, x: &Tensor) -> Result<Self> {
+        let MaxPool { strides, dilations, pads, auto_pad, kernel_shape, ceil_mode, .. } = attrs;
+        let placement = Placement { strides, dilations, pads, auto_pad: *auto_pad };
+        let slides = placement.fitted(spatial(x)?, &counts("kernel_shape", kernel_shape, 1)?, *ceil_mode)?;
+        Self::new(x, sliding(x, &slides, false)?)
+    }
 
-pub(crate) fn adaptive_average(sizes: &[i64], x: &Tensor) -> Result<Box<dyn Kernel>> {
-    let (lens, sizes) = (spatial(x)?, counts("output_size", sizes, 1)?);
-    ensure!(sizes.len() == lens.len() && !lens.contains(&0), "output_size {sizes:?} does not fit {:?}", x.shape());
-    pooled_shape(x, sizes.iter().copied())?;
-    let window = |len: usize, size: usize, step: usize| {
-        let reads = step * len / size..((step + 1) * len).div_ceil(size);
-        Window { divisor: reads.len(), reads: reads.step_by(1) }
-    };
-    let axes = lens.iter().zip(sizes).map(|(&len, size)| (0..size).map(|step| window(len, size, step)).collect());
-    pool(x, axes.collect(), Fold::Mean)
+    /// Validates an `avg_pool`.
+    pub fn average(attrs: &AvgPool, x: &Tensor) -> Result<Self> {
+        let AvgPool { strides, dilations, pads, auto_pad, kernel_shape, ceil_mode, .. } = attrs;
+        let placement = Placement { strides, dilations, pads, auto_pad: *auto_pad };
+        let slides = placement.fitted(spatial(x)?, &counts("kernel_shape", kernel_shape, 1)?, *ceil_mode)?;
+        Self::new(x, sliding(x, &slides, attrs.count_include_pad)?)
+    }
+
+    /// Validates an `adaptive_avg_pool`.
+    pub fn adaptive(sizes: &[i64], x: &Tensor) -> Result<Self> {
+        let (lens, sizes) = (spatial(x)?, counts("output_size", sizes, 1)?);
+        ensure!(sizes.len() == lens.len() && !lens.contains(&0), "output_size {sizes:?} does not fit {:?}", x.shape());
+        pooled_shape(x, sizes.iter().copied())?;
+        let window = |len: usize, size: usize, step: usize| {
+            let reads = step * len / size..((step + 1) * len).div_ceil(size);
+            Window { divisor: reads.len(), reads: reads.step_by(1) }
+        };
+        let axes = lens.iter().zip(sizes).map(|(&len, size)| (0..size).map(|step| window(len, size, step)).collect());
+        Self::new(x, axes.collect())
+    }
+
+    fn new(x: &Tensor, axes: Vec<Vec<Window>>) -> Result<Self> {
+        floats(&[x])?;
+        Ok(Self { shape: pooled_shape(x, axes.iter().map(Vec::len))?, axes })
+    }
+
+    pub(crate) fn greatest(self, x: &Tensor) -> Box<dyn Kernel> {
+        self.kernel(Fold::Max, x)
+    }
+
+    pub(crate) fn means(self, x: &Tensor) -> Box<dyn Kernel> {
+        let mut divisors = vec![1usize];
+        for windows in &self.axes {
+            divisors = divisors
+                .iter()
+                .flat_map(|outer| windows.iter().map(|inner| outer.saturating_mul(inner.divisor)))
+                .collect();
+        }
+        self.kernel(Fold::Mean(divisors), x)
+    }
+
+    fn kernel(self, fold: Fold, x: &Tensor) -> Box<dyn Kernel> {
+        let boxes =
+            Boxes { images: elements(&x.shape()[..2]), axes: x.shape()[2..].iter().copied().zip(self.axes).collect() };
+        fold::kernel(fold, self.shape, boxes, &[x])
+    }
 }
 
 fn pooled_shape(x: &Tensor, lens: impl Iterator<Item = usize>) -> Result<Shape> {
@@ -88,17 +129,4 @@ impl Links for Boxes {
     fn each(&self, mut visit: impl FnMut(usize, Source)) {
         (0..self.images).for_each(|image| self.descend(0, image, image, &mut visit));
     }
-}
-
-/// `fold` is given the divisor of each box.
-fn pool(x: &Tensor, axes: Vec<Vec<Window>>, fold: fn(Vec<usize>) -> Fold) -> Result<Box<dyn Kernel>> {
-    floats(&[x])?;
-    let (images, shape) = (elements(&x.shape()[..2]), pooled_shape(x, axes.iter().map(Vec::len))?);
-    let mut divisors = vec![1usize; images];
-    for windows in &axes {
-        divisors =
-            divisors.iter().flat_map(|outer| windows.iter().map(|inner| outer.saturating_mul(inner.divisor))).collect();
-    }
-    let boxes = Boxes { images, axes: x.shape()[2..].iter().copied().zip(axes).collect() };
-    Ok(fold::kernel(fold(divisors), shape, boxes, &[x]))
 }

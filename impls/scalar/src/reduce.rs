@@ -10,7 +10,7 @@ use crate::moves::Source;
 use crate::shape::{axes, elements, stretched};
 
 /// The shape of the result with each reduced axis kept at length 1, and as it is.
-pub(crate) fn shapes(attrs: &Reduce, x: &Tensor) -> Result<(Shape, Shape)> {
+pub fn reduced_shapes(attrs: &Reduce, x: &Tensor) -> Result<(Shape, Shape)> {
     let reduced = axes(attrs.axes.as_deref().filter(|axes| !axes.is_empty()), x.rank())?;
     let kept: Shape = (0..x.rank()).map(|axis| if reduced.contains(&axis) { 1 } else { x.shape()[axis] }).collect();
     let shape = (0..x.rank()).filter(|axis| attrs.keepdims || !reduced.contains(axis)).map(|axis| kept[axis]).collect();
@@ -28,10 +28,10 @@ impl Links for Targets {
 
 pub(crate) fn reduce(attrs: &Reduce, how: internal::Fold, x: &Tensor) -> Result<Box<dyn Kernel>> {
     floats(&[x])?;
-    let (kept, shape) = shapes(attrs, x)?;
+    let (kept, shape) = reduced_shapes(attrs, x)?;
     let fold = match how {
         internal::Fold::Sum => Fold::Sum,
-        internal::Fold::Mean => Fold::Mean(vec![x.len() / elements(&shape).max(1); elements(&shape)]),
+        internal::Fold::Mean => Fold::Mean(vec![x.len() / elements(&shape).max(1)]),
         internal::Fold::Prod => Fold::Product,
         internal::Fold::Extreme(extreme) => extreme.into(),
     };

@@ -1,6 +1,6 @@
 //! `where`, `maximum` and `minimum`.
 
-use opdiff_oracle::{DType, Tensor};
+use opdiff_oracle::{DType, Shape, Tensor};
 
 use crate::check::{Result, ensure, floats, one_dtype};
 use crate::fold::{self, Fold};
@@ -8,10 +8,15 @@ use crate::kernel::Kernel;
 use crate::moves::{Moves, Source};
 use crate::shape::{broadcast, stretched};
 
-pub(crate) fn choose(args: &[&Tensor]) -> Result<Moves> {
+/// Validates a `where`, and gives the shape of its result.
+pub fn chosen_shape(args: &[&Tensor]) -> Result<Shape> {
     ensure!(args[0].dtype() == DType::Bool, "the condition must be bool, not {}", args[0].dtype());
     one_dtype(&args[1..])?;
-    let shape = broadcast(&broadcast(args[0].shape(), args[1].shape())?, args[2].shape())?;
+    broadcast(&broadcast(args[0].shape(), args[1].shape())?, args[2].shape())
+}
+
+pub(crate) fn choose(args: &[&Tensor]) -> Result<Moves> {
+    let shape = chosen_shape(args)?;
     let (holds, reads) = (args[0].to_vec::<bool>(), [0, 1, 2].map(|arg| stretched(args[arg].shape(), &shape)));
     let source = |(out, &condition): (usize, &usize)| {
         let arg = if holds[condition] { 1 } else { 2 };

@@ -4,7 +4,9 @@ use opdiff_oracle::{MAX_ELEMENTS, MAX_RANK, Shape};
 
 use crate::check::{Result, ensure};
 
-pub(crate) fn elements(shape: &[usize]) -> usize {
+/// The number of elements.
+#[inline]
+pub fn elements(shape: &[usize]) -> usize {
     shape.iter().product()
 }
 
@@ -31,7 +33,8 @@ pub(crate) fn from_front(stated: i64, len: usize) -> Option<usize> {
     usize::try_from(if stated < 0 { stated + len as i64 } else { stated }).ok().filter(|&at| at < len)
 }
 
-pub(crate) fn axis(stated: i64, rank: usize) -> Result<usize> {
+/// A stated axis, counted from the front.
+pub fn axis(stated: i64, rank: usize) -> Result<usize> {
     from_front(stated, rank).ok_or_else(|| opdiff_oracle::Failure::Error(format!("rank {rank} has no axis {stated}")))
 }
 
@@ -75,13 +78,16 @@ pub(crate) fn positions(shape: &[usize], offset: impl Fn(usize, usize) -> usize)
     if shape.contains(&0) {
         return Vec::new();
     }
-    let mut positions = vec![0];
-    for (axis, &len) in shape.iter().enumerate() {
-        let mut longer = Vec::with_capacity(positions.len() * len);
-        for start in positions {
-            longer.extend((0..len).map(|step| start + offset(axis, step)));
+    let (mut positions, mut filled) = (vec![0; elements(shape)], 1);
+    for (axis, &len) in shape.iter().enumerate().rev() {
+        let (inner, rest) = positions.split_at_mut(filled);
+        for (step, block) in (1..len).zip(rest.chunks_exact_mut(filled)) {
+            let shift = offset(axis, step);
+            block.iter_mut().zip(&*inner).for_each(|(position, within)| *position = within + shift);
         }
-        positions = longer;
+        let shift = offset(axis, 0);
+        inner.iter_mut().for_each(|position| *position += shift);
+        filled *= len;
     }
     positions
 }

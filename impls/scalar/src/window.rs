@@ -10,15 +10,20 @@ use crate::shape::counts;
 
 /// The windows along one axis.
 #[derive(Clone, Copy)]
-pub(crate) struct Slide {
+pub struct Slide {
     /// The length that they slide over.
     pub len: usize,
+    /// How many there are.
     pub windows: usize,
+    /// The taps of each.
     pub kernel: usize,
+    /// The distance between two windows.
     pub stride: usize,
+    /// The distance between two taps.
     pub dilation: usize,
+    /// The padding in front.
     pub before: usize,
-    pub after: usize,
+    pub(crate) after: usize,
 }
 
 /// The attributes that pooling and convolution have in common.
@@ -104,24 +109,24 @@ impl Slide {
     }
 
     /// From the first tap of the first window to the last of the last.
-    pub fn covered(&self) -> usize {
+    pub(crate) fn covered(&self) -> usize {
         (self.windows - 1) * self.stride + self.extent()
     }
 
-    pub fn share_padding(&mut self, total: usize, auto_pad: AutoPad) {
+    pub(crate) fn share_padding(&mut self, total: usize, auto_pad: AutoPad) {
         self.after = if auto_pad == AutoPad::SameUpper { total.div_ceil(2) } else { total / 2 };
         self.before = total - self.after;
     }
 
     /// The taps of a window that lie in a stretch, which is counted from the start of the padding.
-    pub fn within(&self, window: usize, stretch: Range<usize>) -> Range<usize> {
+    pub(crate) fn within(&self, window: usize, stretch: Range<usize>) -> Range<usize> {
         let taps_before =
             |end: usize| end.saturating_sub(window * self.stride).div_ceil(self.dilation).min(self.kernel);
         taps_before(stretch.start)..taps_before(stretch.end)
     }
 
     /// Where a tap that is not in the padding lies in the image.
-    pub fn place(&self, window: usize, tap: usize) -> usize {
+    pub(crate) fn place(&self, window: usize, tap: usize) -> usize {
         window * self.stride + tap * self.dilation - self.before
     }
 }
