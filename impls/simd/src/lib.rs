@@ -1,7 +1,8 @@
 //! The opdiff ops in vector code, chosen at run time: AVX2, NEON, or plain code where there is neither.
 //!
-//! `resize`, the gathers, scatters that add, and `add`, `sub`, `mul` and `div` have kernels of their
-//! own, forward and backward. Validation and all other ops are [`Scalar`]'s.
+//! All arithmetic on floats has kernels of its own, forward and backward. Validation, the formulas, the places of
+//! windows and the weights of samples are those of [`Scalar`]. So are most moves of data and all work on integers;
+//! `opdiff list` names them.
 //!
 //! ```
 //! use opdiff_oracle::{Kernels, Op, Tensor};
@@ -10,96 +11,59 @@
 //! assert_eq!(product.to_vec::<f32>(), [10.0, 20.0]);
 //! ```
 
-mod broadcast;
+mod binary;
+mod call;
+mod conv;
+mod dequantize;
+mod dispatch;
+mod elementary;
+mod fold;
+mod gemm;
+mod grid_sample;
 mod index;
 mod lane;
+mod lines;
+mod map;
+mod matmul;
+mod norm;
+mod pool;
+mod reduce;
 mod resize;
+mod scan;
+mod select;
+mod softmax;
+mod unary;
+mod vector;
 
 use opdiff_oracle::internal::Primitive;
-use opdiff_oracle::ops::Reduction;
-use opdiff_oracle::{Answer, Backend, Case, DType, Failure, Info, Tensor};
-use opdiff_scalar::shared::{Lookup, Plan, Primitives, run_case};
+use opdiff_oracle::{Answer, Backend, Case, DType, Failure, Info, Op, Tensor};
+use opdiff_scalar::shared::{Primitives, run_taped};
 use opdiff_scalar::{Scalar, kernels_from_primitives};
 use pulp::Arch;
 
-use crate::broadcast::{Binary, Operator};
-use crate::resize::Resizer;
+use crate::call::Backward;
+use crate::dispatch::Dispatcher;
+#[doc(hidden)]
+pub use crate::dispatch::SHARED_WITH_SCALAR;
+use crate::norm::Norm;
 
 /// The implementation named `simd`. It keeps its buffers from one case to the next.
 #[derive(Debug, Default)]
-pub struct Simd {
-    arch: Arch,
-    narrow: Resizer<f32>,
-    wide: Resizer<f64>,
-}
-
-/// The places that a gather reads, or that a scatter adds to. `None` for any other op.
-fn lookup(primitive: &Primitive, args: &[&Tensor]) -> Result<Option<Lookup>, Failure> {
-    let lookup = match primitive {
-        Primitive::Gather(false, attrs) => Lookup::gather(attrs.axis, args)?,
-        Primitive::Gather(true, attrs) => Lookup::index_select(attrs.axis, args)?,
-        Primitive::GatherElements(attrs) => Lookup::elements(attrs.axis, args)?,
-        Primitive::GatherNd(attrs) => Lookup::tuples(attrs.batch_dims, args)?,
-        Primitive::ScatterElements(attrs) if attrs.reduction == Reduction::Add => Lookup::elements(attrs.axis, args)?,
-        Primitive::ScatterNd(attrs) if attrs.reduction == Reduction::Add => Lookup::tuples(0, args)?,
-        _ => return Ok(None),
-    };
-    if is_scatter(primitive) {
-        lookup.check_updates(Reduction::Add, args)?;
-    }
-    Ok(Some(lookup))
-}
-
-fn is_scatter(primitive: &Primitive) -> bool {
-    matches!(primitive, Primitive::ScatterElements(_) | Primitive::ScatterNd(_))
-}
+pub struct Simd(Dispatcher);
 
 impl Simd {
-    fn resize(&mut self, plan: &Plan, values: &Tensor, backward: bool) -> Tensor {
-        match values.dtype() {
-            DType::F64 => self.wide.run(self.arch, plan, values, backward),
-            _ => self.narrow.run(self.arch, plan, values, backward),
-        }
-    }
-
-    /// `None` where there is no vector kernel, or `upstream` does not fit.
-    fn vector_backward(
-        &mut self,
-        primitive: &Primitive,
-        args: &[&Tensor],
-        upstream: &Tensor,
-        arg: usize,
-    ) -> Result<Option<Tensor>, Failure> {
-        let fits = |shape: &[usize]| upstream.shape() == shape;
-        if let Primitive::Resize(attrs) = primitive {
-            let plan = Plan::new(attrs, args[0])?;
-            return Ok(fits(&plan.to).then(|| self.resize(&plan, upstream, true)));
-        }
-        if let Some(operator) = Operator::of(primitive) {
-            let binary = Binary::new(operator, args)?;
-            return Ok(fits(&binary.shape).then(|| binary.backward(self.arch, upstream, arg)));
-        }
-        Ok(lookup(primitive, args)?.and_then(|lookup| match (is_scatter(primitive), arg) {
-            (true, 0) => fits(args[0].shape()).then(|| upstream.clone()),
-            (true, _) => fits(args[0].shape()).then(|| index::gather(&lookup, upstream)),
-            (false, _) => fits(&lookup.shape).then(|| index::gather_gradient(self.arch, &lookup, args[0], upstream)),
-        }))
+    /// One that runs the same kernels in plain code, as on a processor with no vector unit.
+    #[doc(hidden)]
+    pub fn without_vector_unit() -> Self {
+        let mut simd = Self::default();
+        simd.0.arch = Arch::Scalar;
+        simd
     }
 }
 
 impl Primitives for Simd {
     fn value(&mut self, primitive: &Primitive, args: &[&Tensor]) -> Result<Tensor, Failure> {
-        if let Primitive::Resize(attrs) = primitive {
-            return Ok(self.resize(&Plan::new(attrs, args[0])?, args[0], false));
-        }
-        if let Some(operator) = Operator::of(primitive).filter(|_| args[0].dtype().is_float()) {
-            return Ok(Binary::new(operator, args)?.forward(self.arch));
-        }
-        match lookup(primitive, args)? {
-            Some(lookup) if is_scatter(primitive) => Ok(index::scatter_add(self.arch, &lookup, args[0], args[2])),
-            Some(lookup) => Ok(index::gather(&lookup, args[0])),
-            None => Scalar.value(primitive, args),
-        }
+        self.0.run(primitive, args, None)
     }
 
     fn gradient(
@@ -110,14 +74,28 @@ impl Primitives for Simd {
         upstream: &Tensor,
         arg: usize,
     ) -> Result<Tensor, Failure> {
-        let dtype = upstream.dtype();
-        if dtype.is_float()
-            && args.get(arg).is_some_and(|x| x.dtype() == dtype)
-            && let Some(grad) = self.vector_backward(primitive, args, upstream, arg)?
-        {
-            return Ok(grad);
-        }
-        Scalar.gradient(primitive, args, output, upstream, arg)
+        self.0.run(primitive, args, Some(Backward { output, upstream, arg }))
+    }
+
+    fn fused_results(&mut self, op: &Op, args: &[&Tensor]) -> Option<Vec<Tensor>> {
+        let (norm, arch) = (Norm::new(op, args)?, self.0.arch);
+        Some(if args[0].dtype() == DType::F64 { norm.results::<f64>(arch) } else { norm.results::<f32>(arch) })
+    }
+
+    fn fused_gradients(
+        &mut self,
+        op: &Op,
+        args: &[&Tensor],
+        upstreams: &[Option<Tensor>],
+        wanted: &[bool],
+    ) -> Option<Vec<Option<Tensor>>> {
+        let (norm, arch) = (Norm::new(op, args)?, self.0.arch);
+        // The further results of a norm send no gradient.
+        let upstream = upstreams.first()?.as_ref().filter(|upstream| upstream.shape() == args[0].shape())?;
+        Some(match args[0].dtype() {
+            DType::F64 => norm.gradients::<f64>(arch, upstream, wanted),
+            _ => norm.gradients::<f32>(arch, upstream, wanted),
+        })
     }
 }
 
@@ -126,15 +104,17 @@ kernels_from_primitives!(Simd);
 impl Backend for Simd {
     fn info(&self) -> Info {
         let Info { support, arithmetic, .. } = Scalar.info();
-        Info::new("simd", env!("CARGO_PKG_VERSION"), support).with_arithmetic(arithmetic).with_device(match self.arch {
-            Arch::Scalar => "no vector unit",
-            _ if cfg!(any(target_arch = "x86", target_arch = "x86_64")) => "AVX2",
-            _ if cfg!(target_arch = "aarch64") => "NEON",
-            _ => "SIMD128",
-        })
+        Info::new("simd", env!("CARGO_PKG_VERSION"), support).with_arithmetic(arithmetic).with_device(
+            match self.0.arch {
+                Arch::Scalar => "no vector unit",
+                _ if cfg!(any(target_arch = "x86", target_arch = "x86_64")) => "AVX2",
+                _ if cfg!(target_arch = "aarch64") => "NEON",
+                _ => "SIMD128",
+            },
+        )
     }
 
     fn run(&mut self, case: &Case) -> Result<Answer, Failure> {
-        run_case(self, case)
+        run_taped(self, case)
     }
 }

@@ -12,7 +12,7 @@ use pulp::{Arch, Simd, WithSimd};
 use smallvec::SmallVec;
 
 use self::matrix::Matrix;
-use crate::lane::{Lane, MAX_LANES, lanes};
+use crate::lane::{Lane, MAX_LANES, aligned_room, lanes, room};
 
 /// Blocks of up to this many elements stay turned for all their axes.
 const SMALL_BLOCK: usize = 512;
@@ -36,13 +36,13 @@ pub(crate) struct Resizer<R> {
 
 /// The work on one axis of a block: `[outer, len, inner]` becomes `[outer, count, inner]`.
 #[derive(Clone, Copy)]
-struct Step<'a, R> {
+struct AxisPass<'a, R> {
     matrix: &'a Matrix<R>,
     outer: usize,
     inner: usize,
 }
 
-impl<R> Step<'_, R> {
+impl<R> AxisPass<'_, R> {
     fn reads(&self) -> usize {
         self.outer * self.matrix.columns * self.inner
     }
@@ -68,15 +68,15 @@ impl<R: Lane> Resizer<R> {
             if matrix.rows.len() > matrix.columns { (1, -position) } else { (0, position) }
         });
         let mut block = Shape::from_slice(&values.shape()[first_axis..]);
-        let mut steps = SmallVec::<[Step<R>; 4]>::new();
+        let mut passes = SmallVec::<[AxisPass<R>; 4]>::new();
         for at in order {
             let (matrix, axis) = (&self.matrices[at], plan.axes[at].position - first_axis);
             let (outer, _, inner) = split(&block, axis);
             block[axis] = matrix.rows.len();
-            steps.push(Step { matrix, outer, inner });
+            passes.push(AxisPass { matrix, outer, inner });
         }
-        let mut result = arch.dispatch(Steps {
-            steps: &steps,
+        let mut result = arch.dispatch(AllAxes {
+            passes: &passes,
             blocks: shape[..first_axis].iter().product(),
             values: &R::widened(values),
             between: &mut self.between,
@@ -87,7 +87,7 @@ impl<R: Lane> Resizer<R> {
                 weights.extrapolate(&mut result, split(shape, axis.position).2, R::from_f64(plan.fill.into()));
             }
         }
-        drop(steps);
+        drop(passes);
         if plan.axes.iter().any(|axis| axis.len.max(axis.count) > KEPT_LENGTH) {
             *self = Self::default();
         }
@@ -109,51 +109,43 @@ impl<R: Lane> Resizer<R> {
     }
 }
 
-/// At least `len` elements, with whatever they held.
-#[inline(always)]
-fn room<R: Lane>(buffer: &mut Vec<R>, len: usize) -> &mut [R] {
-    if buffer.len() < len {
-        buffer.resize(len, R::default());
-    }
-    buffer
-}
-
-struct Steps<'a, R> {
-    steps: &'a [Step<'a, R>],
+/// The passes over all axes, for each of `blocks` blocks.
+struct AllAxes<'a, R> {
+    passes: &'a [AxisPass<'a, R>],
     blocks: usize,
     values: &'a [R],
     between: &'a mut [Vec<R>; 2],
     turned: &'a mut [Vec<R>; 2],
 }
 
-impl<R: Lane> WithSimd for Steps<'_, R> {
+impl<R: Lane> WithSimd for AllAxes<'_, R> {
     type Output = Vec<R>;
 
     /// Each target has a spare vector at its end, so that tails are stored whole.
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Vec<R> {
-        let Self { steps, blocks, values, between, turned } = self;
-        let (reads, writes) = (steps[0].reads(), steps[steps.len() - 1].writes());
+        let Self { passes, blocks, values, between, turned } = self;
+        let (reads, writes) = (passes[0].reads(), passes[passes.len() - 1].writes());
         let largest = reads.max(writes);
         let mut result = Vec::with_capacity(blocks * writes + MAX_LANES);
         if largest <= SMALL_BLOCK {
-            in_lanes(simd, steps, blocks, values, room(&mut result, blocks * writes + MAX_LANES), turned);
+            in_lanes(simd, passes, blocks, values, room(&mut result, blocks * writes + MAX_LANES), turned);
         } else {
-            let at_once = (CHUNK / largest).max(if steps.len() == 1 { MAX_LANES } else { 1 });
+            let at_once = (CHUNK / largest).max(if passes.len() == 1 { MAX_LANES } else { 1 });
             let [mut done, mut next] = between.each_mut();
             for start in (0..blocks).step_by(at_once) {
                 let blocks = at_once.min(blocks - start);
-                for (number, step) in steps.iter().enumerate() {
+                for (number, pass) in passes.iter().enumerate() {
                     let from = if number == 0 { &values[start * reads..] } else { &done[..] };
-                    let to = if number + 1 == steps.len() {
+                    let to = if number + 1 == passes.len() {
                         &mut room(&mut result, (start + blocks) * writes + MAX_LANES)[start * writes..]
                     } else {
-                        room(next, blocks * step.writes() + MAX_LANES)
+                        room(next, blocks * pass.writes() + MAX_LANES)
                     };
-                    if step.inner >= lanes::<R, S>() {
-                        step.matrix.combine_rows(simd, blocks * step.outer, step.inner, from, to);
+                    if pass.inner >= lanes::<R, S>() {
+                        pass.matrix.combine_rows(simd, blocks * pass.outer, pass.inner, from, to);
                     } else {
-                        in_lanes(simd, &[Step { outer: 1, ..*step }], blocks * step.outer, from, to, turned);
+                        in_lanes(simd, &[AxisPass { outer: 1, ..*pass }], blocks * pass.outer, from, to, turned);
                     }
                     std::mem::swap(&mut done, &mut next);
                 }
@@ -164,41 +156,32 @@ impl<R: Lane> WithSimd for Steps<'_, R> {
     }
 }
 
-/// Runs `steps` with one block in each lane.
+/// Runs `passes` with one block in each lane.
 #[inline(always)]
 fn in_lanes<R: Lane, S: Simd>(
     simd: S,
-    steps: &[Step<R>],
+    passes: &[AxisPass<R>],
     blocks: usize,
     from: &[R],
     to: &mut [R],
     turned: &mut [Vec<R>; 2],
 ) {
-    let (reads, writes, lanes) = (steps[0].reads(), steps[steps.len() - 1].writes(), lanes::<R, S>());
+    let (reads, writes, lanes) = (passes[0].reads(), passes[passes.len() - 1].writes(), lanes::<R, S>());
     let largest = reads.max(writes);
     let groups = blocks.div_ceil(lanes);
     let at_once = if groups * largest <= TURNED_VECTORS { groups } else { (TURNED_VECTORS / largest).max(1) };
     let [done, next] = turned;
-    let mut done = vectors::<R, S>(done, at_once * largest + lanes);
-    let mut next = vectors::<R, S>(next, at_once * largest + lanes);
+    let mut done = aligned_room::<R, S>(done, at_once * largest + lanes);
+    let mut next = aligned_room::<R, S>(next, at_once * largest + lanes);
     let mut start = 0;
     while start < blocks {
         let count = (blocks - start).min(at_once * lanes);
         turn::into_lanes(simd, &from[start * reads..], count, reads, done);
-        for step in steps {
-            step.matrix.combine_vectors(simd, count.div_ceil(lanes) * step.outer, step.inner, done, next);
+        for pass in passes {
+            pass.matrix.combine_vectors(simd, count.div_ceil(lanes) * pass.outer, pass.inner, done, next);
             std::mem::swap(&mut done, &mut next);
         }
         turn::out_of_lanes(simd, done, count, writes, &mut to[start * writes..]);
         start += count;
     }
-}
-
-/// At least `count` vectors, none of which straddles a cache line.
-#[inline(always)]
-fn vectors<R: Lane, S: Simd>(buffer: &mut Vec<R>, count: usize) -> &mut [R::Vector<S>] {
-    let lanes = lanes::<R, S>();
-    let values = room(buffer, (count + 1) * lanes);
-    let skipped = (values.as_ptr().addr().wrapping_neg() % size_of::<R::Vector<S>>()) / size_of::<R>();
-    bytemuck::cast_slice_mut(&mut values[skipped..][..count * lanes])
 }
