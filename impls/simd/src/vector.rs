@@ -15,13 +15,13 @@ macro_rules! vectorized {
     ($arch:expr, |$simd:ident| $body:expr) => {
         match $arch {
             #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-            pulp::Arch::V3($simd) => pulp::Simd::vectorize(
+            pulp::Arch::V3($simd) => $crate::vector::with_instructions(
                 $simd,
                 #[inline(always)]
                 || $body,
             ),
             #[cfg(target_arch = "aarch64")]
-            pulp::Arch::Neon($simd) => pulp::Simd::vectorize(
+            pulp::Arch::Neon($simd) => $crate::vector::with_instructions(
                 $simd,
                 #[inline(always)]
                 || $body,
@@ -34,6 +34,13 @@ macro_rules! vectorized {
     };
 }
 pub(crate) use vectorized;
+
+/// The bound makes `body` a plain `FnOnce`. Any other closure is called through a shim, which may not be inlined.
+#[inline(always)]
+#[cfg(any(target_arch = "x86", target_arch = "x86_64", target_arch = "aarch64"))]
+pub(crate) fn with_instructions<T>(simd: impl Simd, body: impl FnOnce() -> T) -> T {
+    simd.vectorize(body)
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Vector<R: Lane, S: Simd> {
