@@ -7,7 +7,7 @@ use opdiff_scalar::shared::axis;
 use pulp::{Arch, Simd};
 
 use crate::call::{Call, Result};
-use crate::elementary::exponential::exp;
+use crate::elementary::exponential::exp_of_negative;
 use crate::elementary::logarithmic::log;
 use crate::fold::Join;
 use crate::lane::Lane;
@@ -64,7 +64,7 @@ impl Softmax {
         let (out, arriving) = rest.split_at_mut(vectors);
         // Spare lanes stand for a probability of zero.
         let fill = if is_backward && !self.is_log { 0.0 } else { f64::NEG_INFINITY };
-        let mut result = vec![R::default(); values.len() + lanes];
+        let mut result = Vec::with_capacity(values.len() + lanes);
         for start in (0..values.len()).step_by(len) {
             for (at, vector) in (0..).step_by(lanes).zip(line.iter_mut()) {
                 *vector = Vector::load(simd, &values[start + at..]).first(len - at, fill);
@@ -73,12 +73,11 @@ impl Softmax {
                 *vector = Vector::load(simd, &upstream[start + at..]).first(len - at, 0.0);
             }
             self.line(simd, line, arriving, out);
-            // The tail spills into the next row, which is written later.
-            for (vector, to) in out.iter().zip(result[start..].chunks_exact_mut(lanes)) {
-                vector.store(to);
+            for vector in &*out {
+                result.extend_from_slice(vector.elements());
             }
+            result.truncate(start + len);
         }
-        result.truncate(values.len());
         result
     }
 
@@ -108,7 +107,7 @@ impl Softmax {
         }
         let (top, mut total) = (self.whole(simd, Join::Max, top), Vector::zero(simd));
         for (out, &logit) in out.iter_mut().zip(logits) {
-            *out = exp(logit - top);
+            *out = exp_of_negative(logit - top);
             total = total + *out;
         }
         let total = self.whole(simd, Join::Sum, total);
@@ -140,7 +139,7 @@ impl Softmax {
         }
         let total = -self.whole(simd, Join::Sum, total);
         for (grad, &y) in grad.iter_mut().zip(y) {
-            *grad = if self.is_log { exp(y) } else { y }.mul_add(total, *grad);
+            *grad = if self.is_log { exp_of_negative(y) } else { y }.mul_add(total, *grad);
         }
     }
 }

@@ -91,7 +91,7 @@ fn slopes<R: Lane>(arch: Arch, function: Function, x: &[R]) -> Result<Vec<R>> {
         }
         Function::Asin => map!(arch, x, |x| circular::other_leg(x).recip()),
         Function::Acos => negated(arch, &slopes(arch, Function::Asin, x)?),
-        Function::Atan => map!(arch, x, |x| x.abs().greater(HUGE).select(x.recip() / x, x.mul_add(x, 1.0).recip())),
+        Function::Atan => map!(arch, x, |x| circular::atan_slope(x)),
         Function::Sinh => values(arch, Function::Cosh, x)?,
         Function::Cosh => values(arch, Function::Sinh, x)?,
         Function::Tanh => map!(arch, x, |x| exponential::sigmoid_slope(x * 2.0) * 4.0),

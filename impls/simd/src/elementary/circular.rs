@@ -88,6 +88,13 @@ pub(crate) fn atan<R: Lane, S: Simd>(x: Vector<R, S>) -> Vector<R, S> {
     angle(x, x.constant(1.0))
 }
 
+/// Where the square overflows, the same formula is taken in `f64`.
+#[inline(always)]
+pub(crate) fn atan_slope<R: Lane, S: Simd>(x: Vector<R, S>) -> Vector<R, S> {
+    let square = x.mul_add(x, 1.0);
+    square.recip().patched(square.less(f64::INFINITY), [x; 2], |x, _| (1.0 + x * x).recip())
+}
+
 #[inline(always)]
 pub(crate) fn atan2<R: Lane, S: Simd>(y: Vector<R, S>, x: Vector<R, S>) -> Vector<R, S> {
     let angle = angle(y, x);
@@ -98,7 +105,8 @@ pub(crate) fn atan2<R: Lane, S: Simd>(y: Vector<R, S>, x: Vector<R, S>) -> Vecto
 #[inline(always)]
 pub(crate) fn atan2_slope<R: Lane, S: Simd>(y: Vector<R, S>, x: Vector<R, S>) -> Vector<R, S> {
     let square = x.mul_add(x, y * y);
-    (x / square).patched(square.is_normal(), [y, x], |y, x| x / y.hypot(x) / y.hypot(x))
+    let cosine = square.is_normal().select(x / square.sqrt(), 0.0);
+    (cosine / square.sqrt()).patched(cosine.is_normal(), [y, x], |y, x| x / y.hypot(x) / y.hypot(x))
 }
 
 /// `√(1 − x²)`.

@@ -42,6 +42,15 @@ pub(crate) fn exp<R: Lane, S: Simd>(x: Vector<R, S>) -> Vector<R, S> {
     shifted_exp(x, 0.0)
 }
 
+/// A quicker `exp` for `x ≤ 0`, which gives zero from about the least normal value down.
+#[inline(always)]
+pub(crate) fn exp_of_negative<R: Lane, S: Simd>(x: Vector<R, S>) -> Vector<R, S> {
+    let vanishes = x.less(by_width::<R, _>(-87.0, -708.0));
+    let (n, fraction) = reduced(vanishes.select(0.0, x));
+    let power = power_of_two(n);
+    vanishes.select(0.0, fraction.mul_add(power, power))
+}
+
 /// Past this, `e⁻ˣ` is lost beside 1.
 const SATURATED: f64 = 40.0;
 
