@@ -81,6 +81,12 @@ impl List {
                     "{name:16}{}",
                     info.map_or_else(|how| format!("missing: {}", printable(&how)), |info| describe(&info))
                 ))?;
+                if name == "simd" {
+                    let shared = opdiff_simd::SHARED_WITH_SCALAR.join(", ");
+                    output::print(format_args!("{:16}runs the code of scalar for: {shared}", ""))?;
+                    let prepared = opdiff_simd::PREPARED_BY_SCALAR.join(", ");
+                    output::print(format_args!("{:16}also takes from scalar: {prepared}", ""))?;
+                }
                 #[cfg(feature = "wgpu")]
                 if name == "wgpu" {
                     for (number, adapter) in opdiff_wgpu::adapters().iter().enumerate() {

@@ -59,6 +59,16 @@ shared_with_scalar! {
     "all work on integers, bools and 8-bit floats but dequantize": (_, dtype, _) if !DType::FLOATS.contains(&dtype),
 }
 
+/// What the other kernels take from `scalar` before they compute.
+#[doc(hidden)]
+pub const PREPARED_BY_SCALAR: &[&str] = &[
+    "validation",
+    "the running of formulas",
+    "the places of windows and indices",
+    "the levels of dequantize",
+    "the weights of resize and grid_sample",
+];
+
 /// The buffers that are kept from one case to the next, for one type of lane.
 #[derive(Debug, Default)]
 struct Buffers<R> {

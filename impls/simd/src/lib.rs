@@ -44,7 +44,7 @@ use pulp::Arch;
 use crate::call::Backward;
 use crate::dispatch::Dispatcher;
 #[doc(hidden)]
-pub use crate::dispatch::SHARED_WITH_SCALAR;
+pub use crate::dispatch::{PREPARED_BY_SCALAR, SHARED_WITH_SCALAR};
 use crate::norm::Norm;
 
 /// The implementation named `simd`. It keeps its buffers from one case to the next.
