@@ -1,7 +1,9 @@
 //! The reference, checked against itself on generated cases of every op.
 
 use opdiff::generate::{Generator, Options};
-use opdiff::{Answer, Arithmetic, Case, DType, Facts, Feature, Judge, Op, Support, Tensor, Verdict, Width};
+use opdiff::{
+    Answer, Arithmetic, Case, DType, Facts, Feature, Input, Judge, Node, Op, Support, Tensor, Verdict, Width,
+};
 
 use crate::{cases_of, drawn_ops};
 
@@ -122,6 +124,21 @@ fn gradients_match_finite_differences() {
 }
 
 /// For an op that is affine in the moved input, `<f(x + d) − f(x), g> = <d, backward(g)>` at any size of `d`.
+#[test]
+fn a_slope_in_f64_outlives_an_underflow_on_the_way_to_it() {
+    let passes = |op: &str, operands: &[f64], value: f64, slope: f64| {
+        let scalar = |value: f64| Tensor::new(&[], vec![value]);
+        let input = |(at, &value): (usize, &f64)| Input::new(["x", "p"][at], scalar(value), at == 0);
+        let node = Node::new("y", Op::named(op).unwrap(), &[0, 1][..operands.len()]);
+        let case = Case::new(operands.iter().enumerate().map(input).collect(), vec![node], Some(scalar(1.0)));
+        let answer = Answer::new(scalar(value), vec![Some(scalar(slope))]);
+        Judge::new(&case, &Arithmetic::default()).verdict(&Ok(answer)).fault().is_none()
+    };
+    assert!(passes("pow", &[1e-200, 2.0], 0.0, 2e-200) && !passes("pow", &[1e-200, 2.0], 0.0, 0.0));
+    let atan = |slope| passes("atan", &[1e155], std::f64::consts::FRAC_PI_2, slope);
+    assert!(atan(1e-310) && atan(0.0) && !atan(1e-300));
+}
+
 #[test]
 fn backward_passes_are_adjoint() {
     let curved =

@@ -84,6 +84,15 @@ fn sigmoid(x: f64) -> f64 {
     libm::exp(x.min(0.0)) / (1.0 + libm::exp(-x.abs()))
 }
 
+/// The exponent `p − 1` would be rounded, so it is used only where the power itself has left the range.
+fn slope_of_power(x: f64, p: f64) -> f64 {
+    match libm::pow(x, p) {
+        _ if p == 0.0 => 0.0,
+        power if power.is_normal() => p * power / x,
+        _ => p * libm::pow(x, p - 1.0),
+    }
+}
+
 impl Function {
     fn row(self) -> Row {
         use libm::*;
@@ -130,7 +139,7 @@ impl Function {
                 ..saturating(row(|x, _| x.max(0.0) + log1p(exp(-x.abs())), |x, _| sigmoid(x)))
             },
             Function::Pow => Row {
-                slopes: [|x, p| if p == 0.0 { 0.0 } else { p * pow(x, p) / x }, |x, p| pow(x, p) * log(x)],
+                slopes: [slope_of_power, |x, p| pow(x, p) * log(x)],
                 // By way of exp(p·log x), or by repeated products.
                 steps: |rounding, x, p| {
                     let through_log = if x == 0.0 { 0.0 } else { (p * log(x.abs())).abs() };
@@ -166,14 +175,6 @@ impl Function {
             Function::Pow => log * (second * y).abs(),
             Function::Tanh => 1e-5,
             _ => 0.0,
-        }
-    }
-
-    /// The derivative by one operand. That of a power at zero has a limit, which its formula does not give.
-    fn slope(self, row: &Row, arg: usize, x: f64, second: f64) -> f64 {
-        match (self, arg) {
-            (Function::Pow, 0) if x == 0.0 && second != 0.0 => second * libm::pow(x, second - 1.0),
-            _ => row.slopes[arg](x, second),
         }
     }
 }
@@ -275,7 +276,7 @@ impl Definition for Function {
             if matches!(self, Function::Exp) && x.mid.hi() == f64::NEG_INFINITY && y.is_finite() {
                 return if_needed(rounding.product(upstream, y), upstream);
             }
-            let slope = enclose(|x, second| self.slope(&row, arg, x, second), x, second, scaling);
+            let slope = enclose(row.slopes[arg], x, second, scaling);
             let least = |operand: Ball<R>| (operand.mid.hi().abs() - operand.rad).max(0.0);
             let may_peak = |second: Ball<R>| [second, x][arg].rad > row.slope_reach[arg](least(x), least(second));
             let slope = if second.is_some_and(may_peak) { slope.unknown() } else { slope };
@@ -290,7 +291,9 @@ impl Definition for Function {
                         .max(rounding.sine.min(16.0 * rounding.working)),
                     _ => 0.0,
                 };
-            let slope = slope.widened(from_result + steps * rounding.working * row.floor + rounding.tiny);
+            // The reference's own formula gives zero in place of a subnormal slope where a square overflows.
+            let underflow = rounding.tiny.max(if slope.mid.hi() == 0.0 { f64::MIN_POSITIVE } else { 0.0 });
+            let slope = slope.widened(from_result + steps * rounding.working * row.floor + underflow);
             let slope = rounding.round(slope, steps + rounding.division + 4.0, 2);
             let term = rounding.product(upstream, slope);
             if_needed(

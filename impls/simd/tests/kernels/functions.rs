@@ -64,11 +64,9 @@ fn so_do_those_of_two_operands() {
     let mut checker = Checker::new();
     for (dtype, _, least_normal) in LANES {
         let values = [edges(dtype, least_normal), arguments(dtype, 6)].concat();
-        // The reference takes the slope of a power from that power, and so loses it where that underflows in f64.
-        let is_known = |&(x, p): &(f64, f64)| dtype == DType::F32 || x == 0.0 || x.powf(p).abs().min(1.0) > 1e-300;
         // Not by broadcasting, whose sums would hide most slopes behind a NaN.
         let (first, second): (Vec<f64>, Vec<f64>) =
-            values.iter().flat_map(|&a| values.iter().map(move |&b| (a, b))).filter(is_known).unzip();
+            values.iter().flat_map(|&a| values.iter().map(move |&b| (a, b))).unzip();
         let operands = [first, second].map(|values| Tensor::from_f64(dtype, &[values.len()], &values));
         for op in [op!("pow", {}), op!("atan2", {}), op!("maximum", {}), op!("minimum", {})] {
             checker.check(&op, operands.to_vec());
