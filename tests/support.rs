@@ -1,13 +1,15 @@
-//! The table in `docs/support.md` is what the implementations say of themselves, and the last one in `docs/ops.md`
+//! The table in `docs/support.md` is what the implementations say of themselves, the last one in `docs/ops.md`
 //! what the records say, and those in `docs/faults-found.md` what the corpus says. `OPDIFF_BLESS=1` rewrites them.
+//! `manual` checks the rest of the manual.
 
 mod listed;
+mod manual;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
-use opdiff::{CaseFile, Family, Op, Support};
+use opdiff::{CaseFile, Family, Op};
 
 use self::listed::Listed;
 
@@ -49,7 +51,7 @@ fn blesses() -> bool {
     std::env::var_os("OPDIFF_BLESS").is_some_and(|value| value == "1")
 }
 
-fn read(path: &str) -> String {
+fn read(path: impl AsRef<Path>) -> String {
     std::fs::read_to_string(path).unwrap().replace("\r\n", "\n")
 }
 
@@ -71,8 +73,7 @@ fn the_ops_are_listed_as_their_records_say() {
     const OPS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/ops.md");
     const HEAD: &str = "| family | op | ONNX | operands | attributes | meaning |\n";
     let (page, mut rows, mut family) = (read(OPS), String::new(), None);
-    let is_listed = |op: &Op| op.family() != Family::Formula && !Support::everything().ops.contains_key(op.name());
-    for op in Op::NAMES.iter().flat_map(|name| Op::named(name)).filter(is_listed) {
+    for op in Op::NAMES.iter().flat_map(|name| Op::named(name)).filter(|op| op.family() != Family::Formula) {
         let attribute = |name: &&str| match op.attr(name).unwrap() {
             serde_json::Value::Number(number) => format!("`{name}` {}", number.as_f64().unwrap() as f32),
             serde_json::Value::String(word) if !word.is_empty() => format!("`{name}` {word}"),
@@ -130,7 +131,7 @@ fn the_faults_are_listed_as_the_corpus_has_them() {
     let table = format!("{head}| --- | --- |{}\n{counts}| all | | {} |\n", " ---: |".repeat(5), cells(totals));
     compare_or_bless(FAULTS, &format!("{}{table}{lists}", &page[..page.find(&head).unwrap()]));
     let headline = format!("{} silent faults and {} errors", totals[0], totals[1]);
-    assert!(read(root.join("README.md").to_str().unwrap()).contains(&headline), "the README should say: {headline}");
+    assert!(read(root.join("README.md")).contains(&headline), "the README should say: {headline}");
 }
 
 #[test]

@@ -15,9 +15,10 @@ env:
   # The repository to install opdiff from, and a commit of it.
   OPDIFF_GIT: ""
   OPDIFF_COMMIT: ""
-  # What builds your worker, and what starts it.
-  BUILD: cargo build --release --bin my-worker
-  WORKER: target/release/my-worker
+  # What builds the worker, and the flag that names it. For a worker of your own, these could be
+  # `cargo build --release --bin my-worker` and `--worker=target/release/my-worker`.
+  BUILD: opdiff setup onnxruntime
+  UNDER_TEST: --impl=onnxruntime
   CORPUS: corpus
   FUZZ_TIME: 30m
 
@@ -51,14 +52,14 @@ jobs:
       - name: Replay the corpus
         if: github.event_name == 'pull_request'
         run: >-
-          opdiff replay "$CORPUS" --worker "$WORKER"
+          opdiff replay "$CORPUS" "$UNDER_TEST"
           --out opdiff-out --junit opdiff-out/junit.xml --summary "$GITHUB_STEP_SUMMARY"
 
       # Each night has another seed, and a re-run of a job has the same one.
       - name: Fuzz
         if: github.event_name != 'pull_request'
         run: >-
-          opdiff run --worker "$WORKER" --seed "$GITHUB_RUN_ID" --time "$FUZZ_TIME"
+          opdiff run "$UNDER_TEST" --seed "$GITHUB_RUN_ID" --time "$FUZZ_TIME"
           --junit opdiff-out/junit.xml --summary "$GITHUB_STEP_SUMMARY"
 
       - name: Keep the findings and the reports
