@@ -49,6 +49,15 @@ pub fn target<B: crate::Backend + 'static>(ops: &[&str], bytes: &[u8], make: imp
     feed(ops, bytes, |_| {}, || Ok(vec![Implementation::new(make)]));
 }
 
+/// The body of a `fuzz_mutator!`: it adds, replaces or removes one edit to the case. libFuzzer's own mutations
+/// work too, but most of them give another case altogether.
+pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize {
+    let next = crate::generate::next_bytes(&data[..size], &mut fastrand::Rng::with_seed(seed.into()));
+    let len = next.len().min(max_size).min(data.len());
+    data[..len].copy_from_slice(&next[..len]);
+    len
+}
+
 #[cfg(feature = "builtin")]
 fn count_features(case: &Case) {
     use std::sync::atomic::{AtomicU8, Ordering::Relaxed};

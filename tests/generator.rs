@@ -105,11 +105,14 @@ fn with_edit(number: u32, edit: [u8; 6]) -> Vec<u8> {
 
 #[test]
 fn a_small_change_in_the_bytes_is_a_small_change_in_the_case() {
-    let generator = Generator::new(&Support::latest(), &options(json!({"max_work": 0}))).unwrap();
+    let generator = Generator::new(&Support::latest(), &options(json!({"max_work": 0, "max_len": 40}))).unwrap();
     let (mut rng, mut changed) = (fastrand::Rng::with_seed(4), BTreeMap::new());
     for number in 0..2000 {
         let plain = generator.from_bytes(&u32::to_le_bytes(number)).remove(0);
         let edited = generator.from_bytes(&with_edit(number, [(); 6].map(|()| rng.u8(..)))).remove(0);
+        if plain.specs().unwrap().iter().any(|spec| spec.elements() > 2000) {
+            continue;
+        }
         let wiring =
             |case: &Case| case.nodes.iter().map(|node| (node.op.name(), node.args.clone())).collect::<Vec<_>>();
         assert_eq!(wiring(&plain), wiring(&edited), "{plain}\n{edited}");
@@ -136,7 +139,7 @@ fn a_small_change_in_the_bytes_is_a_small_change_in_the_case() {
 }
 
 #[test]
-fn a_length_stands_in_the_bytes_as_it_is_and_takes_its_partners_along() {
+fn an_edit_to_a_length_takes_its_partners_along() {
     let matrices = support(json!({"matmul": {"ranks": [2], "without": ["ranks_differ", "empty"]}}));
     let generator = Generator::new(&matrices, &options(json!({"max_work": 0, "max_len": 64, "max_nodes": 1}))).unwrap();
     let first = |bytes: &[u8]| generator.from_bytes(bytes).remove(0);
@@ -149,12 +152,25 @@ fn a_length_stands_in_the_bytes_as_it_is_and_takes_its_partners_along() {
 }
 
 #[test]
+fn the_mutator_keeps_edits_whole_and_mostly_stays_with_its_case() {
+    let (mut data, mut size, mut stays, mut longest) = ([0; 64], 0, 0, 0);
+    for seed in 0..1000 {
+        let before = data;
+        size = opdiff::fuzz::mutate(&mut data, size, 64, seed);
+        assert_eq!(size % 6, 4);
+        (stays, longest) = (stays + usize::from(data[..4] == before[..4]), longest.max(size));
+    }
+    assert!((750..900).contains(&stays) && longest > 30, "{stays} {longest}");
+    assert_eq!(opdiff::fuzz::mutate(&mut data, size, 3, 0), 3);
+}
+
+#[test]
 fn each_family_has_a_fuzz_target() {
     let manifest = std::fs::read_to_string("fuzz/Cargo.toml").unwrap();
     for family in Family::ALL.iter().filter(|&&family| family != Family::Formula) {
         let path = format!("fuzz_targets/{}.rs", family.name());
         let source = std::fs::read_to_string(format!("fuzz/{path}")).unwrap();
-        assert!(manifest.contains(&path) && source.contains(&format!("[{:?}]", family.name())), "{path}");
+        assert!(manifest.contains(&path) && source.contains(&format!("({:?})", family.name())), "{path}");
     }
 }
 

@@ -1,4 +1,4 @@
 //! Cases of the `attention` family.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| opdiff::fuzz::from_env(&["attention"], bytes));
+opdiff_fuzz::fuzz!("attention");

@@ -1,4 +1,4 @@
 //! Cases of the `elementwise` family.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| opdiff::fuzz::from_env(&["elementwise"], bytes));
+opdiff_fuzz::fuzz!("elementwise");

@@ -1,4 +1,4 @@
 //! Cases that mix all ops.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| opdiff::fuzz::from_env(&[], bytes));
+opdiff_fuzz::fuzz!();

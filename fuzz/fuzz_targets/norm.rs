@@ -1,4 +1,4 @@
 //! Cases of the `norm` family.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| opdiff::fuzz::from_env(&["norm"], bytes));
+opdiff_fuzz::fuzz!("norm");

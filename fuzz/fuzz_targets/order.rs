@@ -1,4 +1,4 @@
 //! Cases of the `order` family.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| opdiff::fuzz::from_env(&["order"], bytes));
+opdiff_fuzz::fuzz!("order");

@@ -1,4 +1,4 @@
 //! Cases of the `pool` family.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| opdiff::fuzz::from_env(&["pool"], bytes));
+opdiff_fuzz::fuzz!("pool");

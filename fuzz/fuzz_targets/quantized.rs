@@ -1,4 +1,4 @@
 //! Cases of the `quantized` family.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| opdiff::fuzz::from_env(&["quantized"], bytes));
+opdiff_fuzz::fuzz!("quantized");

@@ -1,4 +1,4 @@
 //! Cases of the `sample` family.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| opdiff::fuzz::from_env(&["sample"], bytes));
+opdiff_fuzz::fuzz!("sample");

@@ -40,6 +40,8 @@ pub struct Layers {
     pub nodes: Vec<ModelNode>,
     /// The single nodes, and then the runs.
     pub layers: Vec<Layer>,
+    /// The named axes that were given no length, with the one that they have instead.
+    pub assumed: BTreeMap<String, usize>,
     graph: Graph,
     opset: u64,
 }
@@ -120,7 +122,7 @@ impl Wiring {
 }
 
 impl Layers {
-    pub(crate) fn new(mut graph: Graph, visits: Vec<Visit>, opset: i64) -> Self {
+    pub(crate) fn new(mut graph: Graph, visits: Vec<Visit>, opset: i64, assumed: BTreeMap<String, usize>) -> Self {
         let wiring = Wiring::of(&graph, &visits);
         let computing = || (0..visits.len()).filter(|&node| !wiring.calls[node].is_empty());
         let (mut layers, mut places) = (Vec::<Layer>::new(), HashMap::new());
@@ -136,6 +138,7 @@ impl Layers {
         Self {
             nodes: visits.into_iter().map(node).collect(),
             layers,
+            assumed,
             graph,
             opset: opset.max(crate::opsets::OLDEST) as u64,
         }

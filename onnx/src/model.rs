@@ -234,6 +234,7 @@ impl Model {
             placeholder(graph, &ModelInput::new(stated.get(name)?, false).ok()?, false).ok()
         };
         let visits = walk.survey(&self.graph, self.opset, inputs, stand_in)?;
-        Ok(Layers::new(walk.graph, visits, self.opset))
+        let assumed = lengths.iter().filter(|(name, _)| !given.contains_key(**name));
+        Ok(Layers::new(walk.graph, visits, self.opset, assumed.map(|(&name, &len)| (name.into(), len)).collect()))
     }
 }

@@ -27,10 +27,11 @@ pub(super) struct Budget<'a> {
 }
 
 impl<'a> Budget<'a> {
-    pub fn start(campaign: &'a Campaign) -> Self {
+    /// The search is expected to begin after `delay`.
+    pub fn start(campaign: &'a Campaign, delay: Duration) -> Self {
         let (started, time) =
             (Instant::now(), campaign.time.or(campaign.cases.is_none().then_some(Campaign::DEFAULT_TIME)));
-        let deadline = time.and_then(|time| started.checked_add(time));
+        let deadline = time.and_then(|time| started.checked_add(time.saturating_add(delay)));
         Self { campaign, started, deadline, spent: Duration::ZERO, interrupted: Cell::new(None) }
     }
 

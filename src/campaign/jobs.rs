@@ -54,7 +54,10 @@ pub(super) fn run(campaign: &Campaign) -> Result<Report, Error> {
     if shard.0 >= shard.1 {
         return Err(Error::Usage(format!("shard {}/{} does not exist: shards count from 0", shard.0, shard.1)));
     }
-    let mut instances = campaign.start()?;
+    let (before, mut instances) = (Instant::now(), campaign.start()?);
+    let jobs = campaign.jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+    // Each job starts instances of its own. A slow import must not use up the time for the search.
+    let delay = if jobs > 1 { before.elapsed() } else { Duration::ZERO };
     let (streams, seed) = (streams(campaign, &instances)?, campaign.seed.unwrap_or_else(|| fastrand::u64(..1 << 32)));
     let mut ledger = Ledger::new(campaign, &mut instances, seed, &|op| campaign.asks_for(op));
     for stream in &streams {
@@ -67,7 +70,7 @@ pub(super) fn run(campaign: &Campaign) -> Result<Report, Error> {
     ledger.keeps_state = true;
     ledger.checkpoint()?;
     ledger.show_new()?;
-    let (plan, budget) = (Plan { streams, seed: ledger.report.seed, shard }, Budget::start(campaign));
+    let (plan, budget) = (Plan { streams, seed: ledger.report.seed, shard }, Budget::start(campaign, delay));
     let run = Run {
         campaign,
         plan: &plan,
@@ -77,7 +80,6 @@ pub(super) fn run(campaign: &Campaign) -> Result<Report, Error> {
         deadline: budget.deadline,
         halted: false.into(),
     };
-    let jobs = campaign.jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
     let mut clerk = Clerk::new(campaign, &plan, ledger, budget, jobs);
     let searched = match jobs {
         1 => run.work(instances, 1, &mut |done| run.file(&mut clerk, done)),

@@ -73,6 +73,7 @@ impl Gaps {
             covered: self.0.len() - uncovered.len(),
             layers: layers.layers.len(),
             uncovered,
+            assumed: layers.assumed.clone(),
         }
     }
 }

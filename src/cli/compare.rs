@@ -17,6 +17,8 @@ use crate::{Campaign, Error, Report};
 const DEFAULT_CASES: u64 = 5000;
 
 #[derive(clap::Args, Debug)]
+#[command(mut_arg("seed", |arg| arg.help("The same seed gives the same cases and findings [default: 0]")))]
+#[command(mut_arg("time", |arg| arg.help("Stop the earlier build after this time [default: after 5000 cases]")))]
 #[command(after_help = "\
 Examples:
   opdiff diff --old ./main/worker --new ./branch/worker --junit junit.xml

@@ -28,9 +28,9 @@ pub(super) struct Merge {
     #[arg(long, value_name = "DIR", default_value = "opdiff-out")]
     out: PathBuf,
     #[command(flatten)]
-    accepted: Accepted,
-    #[command(flatten)]
     reporting: Reporting,
+    #[command(flatten)]
+    accepted: Accepted,
 }
 
 impl Merge {

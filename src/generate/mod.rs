@@ -38,6 +38,7 @@ use self::draw::Draw;
 use self::drawn::Drawn;
 use self::graph::Form;
 use self::large::Bulk;
+pub(crate) use self::mutate::next_bytes;
 #[cfg(feature = "cli")]
 pub(crate) use self::refill::refill;
 use self::rules::Rules;
@@ -172,16 +173,6 @@ impl Generator {
         let mut cases = Vec::new();
         self.draw_numbered(seed, number, &mut cases);
         cases.into_iter().map(|drawn| drawn.case).collect()
-    }
-
-    /// The cases that a fuzzer's bytes stand for. Any bytes will do, of any length.
-    ///
-    /// The first four are a number for [`Generator::cases`]. Each six after them make one small edit: to a length, an
-    /// element, an attribute, the dtype or a gradient.
-    pub fn from_bytes(&self, bytes: &[u8]) -> Vec<Case> {
-        let (number, edits) = bytes.split_at(bytes.len().min(4));
-        let number = number.iter().rev().fold(0, |high, &byte| high << 8 | u64::from(byte));
-        self.cases(0, number).into_iter().map(|case| self.mutated(case, edits)).collect()
     }
 
     /// Appends the cases with this number.

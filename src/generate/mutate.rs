@@ -1,5 +1,7 @@
 //! A fuzzer's bytes as small edits to a drawn case, so that changing one byte changes one thing.
 
+use fastrand::Rng;
+
 use super::Generator;
 use super::draw::Draw;
 use super::twin::change_attribute;
@@ -7,11 +9,12 @@ use crate::internal::calls;
 use crate::shrink::{edit, moves};
 use crate::{Case, DType, Spec, Tensor};
 
-/// The bytes of one edit.
+/// The bytes that number the case, and those of one edit.
+const NUMBER_BYTES: usize = 4;
 const EDIT_BYTES: usize = 6;
 /// Each edit is checked, so their number bounds the cost of an input.
 const MOST_EDITS: usize = 32;
-/// No edit is made to a case with a larger tensor, or gives one.
+/// An edited case has no larger tensor.
 const MOST_ELEMENTS: usize = 1 << 14;
 
 #[derive(Clone, Copy)]
@@ -41,11 +44,23 @@ struct Edit {
 }
 
 impl Generator {
+    /// The cases that a fuzzer's bytes stand for. Any bytes will do, of any length.
+    ///
+    /// The first four are a number for [`Generator::cases`]. Each six after them make one small edit: to a length, an
+    /// element, an attribute, the dtype or a gradient.
+    pub fn from_bytes(&self, bytes: &[u8]) -> Vec<Case> {
+        let (number, edits) = bytes.split_at(bytes.len().min(NUMBER_BYTES));
+        let number = number.iter().rev().fold(0, |high, &byte| high << 8 | u64::from(byte));
+        let is_small =
+            |case: &Case| largest(&case.specs().unwrap_or_default()).is_none_or(|size| size <= MOST_ELEMENTS);
+        // Editing a large case would take the time of thousands of small ones, so a later one stands in for it.
+        let mut drawn = (number..number + 8).map(|number| self.cases(0, number));
+        let cases = drawn.find(|cases| edits.len() < EDIT_BYTES || cases.iter().all(is_small));
+        cases.unwrap_or_default().into_iter().map(|case| self.mutated(case, edits)).collect()
+    }
+
     /// The case after each edit in `bytes` that leaves a case which could have been drawn.
-    pub(super) fn mutated(&self, case: Case, bytes: &[u8]) -> Case {
-        if case.specs().ok().as_deref().and_then(largest).is_none_or(|size| size > MOST_ELEMENTS) {
-            return case;
-        }
+    fn mutated(&self, case: Case, bytes: &[u8]) -> Case {
         let edits = bytes.as_chunks().0.iter().take(MOST_EDITS).map(Edit::read);
         edits.fold(case, |case, edit| self.edited(&case, &edit).filter(|edited| self.admits(edited)).unwrap_or(case))
     }
@@ -74,11 +89,39 @@ impl Generator {
                 input.grad = !input.grad && DType::FLOATS.contains(&input.tensor.dtype());
             }
         }
-        edit::refit_within(edited, MOST_ELEMENTS)
+        match edit.kind {
+            Kind::Attribute | Kind::DType | Kind::Gradient => edit::refit_within(edited, MOST_ELEMENTS),
+            _ => Some(edited),
+        }
     }
 }
 
+/// Bytes for a case near that of `bytes`: with one edit more, one other or one less. Now and then, for a new case.
+pub(crate) fn next_bytes(bytes: &[u8], rng: &mut Rng) -> Vec<u8> {
+    let Some((number, edits)) = bytes.split_first_chunk::<NUMBER_BYTES>().filter(|_| rng.u8(..6) > 0) else {
+        return rng.u32(..).to_le_bytes().to_vec();
+    };
+    let mut edits: Vec<[u8; EDIT_BYTES]> = edits.as_chunks().0.iter().take(MOST_EDITS - 1).copied().collect();
+    let removes = !edits.is_empty() && rng.u8(..3) == 0;
+    if removes {
+        edits.remove(rng.usize(..edits.len()));
+    }
+    if !removes || rng.u8(..3) > 0 {
+        edits.push(Edit::random_bytes(rng));
+    }
+    [number, edits.as_flattened()].concat()
+}
+
 impl Edit {
+    fn random_bytes(rng: &mut Rng) -> [u8; EDIT_BYTES] {
+        let kind = rng.usize(..KINDS.len());
+        // Most tiles and vectors are at most 64 long.
+        let longest = [16, 64, 64, 128, 1024][rng.usize(..5)];
+        let value = if matches!(KINDS[kind], Kind::Length) { rng.u16(1..=longest) } else { rng.u16(..) };
+        let [low, high] = value.to_le_bytes();
+        [kind as u8, rng.u8(..), rng.u8(..), rng.u8(..), low, high]
+    }
+
     fn read(&[kind, target, place_low, place_high, low, high]: &[u8; EDIT_BYTES]) -> Self {
         Self {
             kind: KINDS[usize::from(kind) % KINDS.len()],
@@ -88,8 +131,8 @@ impl Edit {
         }
     }
 
-    /// A length stands in the bytes as it is, so that libFuzzer can copy in one that the kernel compares with.
     fn with_length(&self, case: &Case) -> Option<Case> {
+        // Random bytes would mostly give a length that is too large.
         let len = usize::from(if self.value < 1 << 12 { self.value } else { self.value & 0xff }).max(1);
         let all = edit::dimensions(case);
         let (chosen, _) = all.get(self.target.checked_rem(all.len())?)?;

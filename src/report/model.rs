@@ -19,6 +19,9 @@ pub struct ModelCoverage {
     pub layers: usize,
     /// The other nodes.
     pub uncovered: Vec<Uncovered>,
+    /// The named axes that were given no length, with the one that they had instead.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub assumed: BTreeMap<String, usize>,
 }
 
 /// A node that was not checked.
@@ -45,6 +48,10 @@ impl fmt::Display for ModelCoverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let layers = counted(self.layers as u64, "distinct layer");
         write!(f, "model: {} of {} covered, in {layers}", self.covered, counted(self.nodes as u64, "node"))?;
+        if !self.assumed.is_empty() {
+            let lengths: Vec<String> = self.assumed.iter().map(|(name, len)| format!("{name}={len}")).collect();
+            write!(f, "\n  assumed: {}; --dim gives the lengths that you use", some_of(&lengths))?;
+        }
         let mut by_reason: BTreeMap<&str, Vec<String>> = BTreeMap::new();
         for each in &self.uncovered {
             by_reason.entry(&each.why).or_default().push(format!("{} ({})", each.node, each.op));

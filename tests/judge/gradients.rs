@@ -135,6 +135,8 @@ fn a_slope_in_f64_outlives_an_underflow_on_the_way_to_it() {
         Judge::new(&case, &Arithmetic::default()).verdict(&Ok(answer)).fault().is_none()
     };
     assert!(passes("pow", &[1e-200, 2.0], 0.0, 2e-200) && !passes("pow", &[1e-200, 2.0], 0.0, 0.0));
+    // This is how `p·pow(x, p − 1)` comes out, with its exponent rounded.
+    assert!(passes("pow", &[1e170, 0.001], 1e170f64.powf(0.001), 0.001 * 1e170f64.powf(0.001 - 1.0)));
     let atan = |slope| passes("atan", &[1e155], std::f64::consts::FRAC_PI_2, slope);
     assert!(atan(1e-310) && atan(0.0) && !atan(1e-300));
 }

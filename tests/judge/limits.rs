@@ -38,3 +38,14 @@ fn wide_windows_that_all_tie_are_judged() {
     let verdict = Judge::new(&case, &Arithmetic::default()).verdict(&opdiff_scalar::Scalar.run(&case));
     assert!(matches!(verdict, Verdict::Pass(_)), "{verdict:?}");
 }
+
+#[test]
+fn a_wrong_integer_past_53_bits_is_shown_with_all_its_digits() {
+    let case = crate::parsed(
+        r#"{"opdiff": 1, "inputs": [{"name": "x", "dtype": "i64", "shape": [2], "data": [21425215281715040, 1]}],
+            "nodes": [{"name": "y", "op": "sum", "args": ["x"]}]}"#,
+    );
+    let rounded = opdiff::Answer::new(opdiff::Tensor::new(&[1], vec![21425215281715040i64]), vec![]);
+    let fault = Judge::new(&case, &Arithmetic::default()).verdict(&Ok(rounded)).fault().unwrap();
+    assert_eq!(fault.to_string(), "output[0] should be 21425215281715041 exactly, got 21425215281715040");
+}

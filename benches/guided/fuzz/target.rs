@@ -8,3 +8,6 @@ mod kernels;
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     opdiff::fuzz::target(&["matmul"], bytes, || kernels::kernel(&std::env::var("KERNEL").expect("KERNEL is set")))
 });
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max: usize, seed: u32| {
+    opdiff::fuzz::mutate(data, size, max, seed)
+});

@@ -1,7 +1,7 @@
 //! Tests that need only the implementation, for a maintainer who has no opdiff.
 //!
 //! opdiff works out what to check, and [`Backend::write_test`](crate::Backend::write_test) spells it
-//! in the implementation's own calls. `docs/native-tests.md` is the contract.
+//! in the implementation's own calls. `docs/workers.md` is the contract.
 
 use serde::{Deserialize, Serialize};
 

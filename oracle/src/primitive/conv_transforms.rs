@@ -1,4 +1,4 @@
-//! What a convolution loses by way of Winograd's transforms, or Fourier's. `docs/precision.md` derives the rules.
+//! What a convolution loses by way of Winograd's transforms, or Fourier's. `docs/bounds.md` derives the rules.
 //!
 //! Both mix the elements of a plane, so an error is in step with the whole of the planes that it comes from.
 

@@ -280,7 +280,10 @@ impl Definition for Function {
             let least = |operand: Ball<R>| (operand.mid.hi().abs() - operand.rad).max(0.0);
             let may_peak = |second: Ball<R>| [second, x][arg].rad > row.slope_reach[arg](least(x), least(second));
             let slope = if second.is_some_and(may_peak) { slope.unknown() } else { slope };
-            let steps = (row.steps)(&rounding, x.mid.hi(), second.map_or(0.0, |second| second.mid.hi()));
+            // A power's slope by its base is mostly taken as another power, whose exponent is rounded.
+            let (by_base, other) = (*self == Function::Pow && arg == 0, second.map_or(0.0, |second| second.mid.hi()));
+            let steps_at = |other: f64| (row.steps)(&rounding, x.mid.hi(), other);
+            let steps = if by_base { steps_at(other).max(steps_at(other - 1.0)) } else { steps_at(other) };
             let size = y.mid.hi().abs();
             let from_result = (row.gain)(size + y.rad).max((row.gain)(least(y))) * y.rad;
             // The slope of `sin` is a `cos`, and the other way round.
@@ -296,10 +299,10 @@ impl Definition for Function {
             let slope = slope.widened(from_result + steps * rounding.working * row.floor + underflow);
             let slope = rounding.round(slope, steps + rounding.division + 4.0, 2);
             let term = rounding.product(upstream, slope);
-            if_needed(
-                if y.is_finite() && slope.mid.hi().is_finite() && x.is_finite() { term } else { term.unknown() },
-                upstream,
-            )
+            // A power that is constant may send zero without a look at what arrives.
+            let is_open = by_base && other == 0.0 && !upstream.is_finite();
+            let is_known = y.is_finite() && slope.mid.hi().is_finite() && x.is_finite() && !is_open;
+            if_needed(if is_known { term } else { term.unknown() }, upstream)
         })
     }
 }

@@ -123,6 +123,9 @@ pub struct Mismatch {
     pub actual: f64,
     /// How many elements of the tensor are wrong.
     pub wrong: usize,
+    /// The digits of the right integer and of the one received, where an f64 cannot hold them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) digits: Option<Box<[String; 2]>>,
 }
 
 impl Fault {
@@ -148,13 +151,9 @@ impl fmt::Display for Mismatch {
             (None, None) => "output".to_owned(),
         };
         let bound = if self.bound == 0.0 { "exactly".to_owned() } else { format!("± {:.1e}", self.bound) };
-        write!(
-            f,
-            "{tensor}{:?} should be {} {bound}, got {}",
-            self.index,
-            number(self.expected, self.dtype),
-            number(self.actual, self.dtype)
-        )?;
+        let rounded = || [self.expected, self.actual].map(|value| number(value, self.dtype));
+        let [expected, actual] = self.digits.as_deref().cloned().unwrap_or_else(rounded);
+        write!(f, "{tensor}{:?} should be {expected} {bound}, got {actual}", self.index)?;
         if self.wrong > 1 { write!(f, " ({} elements are wrong)", self.wrong) } else { Ok(()) }
     }
 }

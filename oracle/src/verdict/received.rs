@@ -23,7 +23,12 @@ pub(super) fn values<R: Real>(tensor: &Tensor) -> Vec<R> {
     }
 }
 
-pub(super) fn mismatch<R: Real>(tensor: &Balls<R>, at: usize, ball: Ball<R>, actual: f64, wrong: usize) -> Mismatch {
+pub(super) fn mismatch<R: Real>(tensor: &Balls<R>, at: usize, ball: Ball<R>, actual: R, wrong: usize) -> Mismatch {
     let (index, dtype) = (shapes::unravel(at, tensor.shape()).to_vec(), tensor.dtype());
-    Mismatch { gradient_of: None, output: None, index, dtype, expected: ball.mid.hi(), bound: ball.rad, actual, wrong }
+    let is_long = [ball.mid, actual].iter().any(|value| value.hi().abs() >= 2.0 / f64::EPSILON);
+    let are_integers = dtype.is_integer() && actual.hi().is_finite() && actual.floor() == actual;
+    let digits =
+        (are_integers && is_long).then(|| [ball.mid, actual].map(|value| value.to_integer().to_string()).into());
+    let (expected, bound, actual) = (ball.mid.hi(), ball.rad, actual.hi());
+    Mismatch { gradient_of: None, output: None, index, dtype, expected, bound, actual, wrong, digits }
 }

@@ -143,7 +143,7 @@ impl<'a, R: Real> Shares<'a, R> {
         );
         let mismatch = Mismatch {
             gradient_of: Some(case.inputs[input].name.to_string()),
-            ..mismatch(grad(input), at, worst.ball.to(), worst.actual, set.len())
+            ..mismatch(grad(input), at, worst.ball.to(), worst.actual.into(), set.len())
         };
         Some(Fault { mismatch: Some(mismatch), ..Fault::new(Class::Gradient, message) })
     }
