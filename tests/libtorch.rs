@@ -1,10 +1,11 @@
-//! The reference against libtorch. `OPDIFF_CASES` sets the number of cases for each family.
+//! The reference against libtorch. `OPDIFF_CASES` sets the number of cases for each family, and each op gets a
+//! fifteenth of that. `OPDIFF_OP` narrows the test of every op to one.
 #![cfg(feature = "libtorch")]
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use opdiff::generate::{Generator, Options};
-use opdiff::{Arithmetic, Backend, Case, CaseFile, Class, DType, Family, Judge, Support, Tensor, Verdict, Width};
+use opdiff::{Arithmetic, Backend, Case, CaseFile, Class, DType, Family, Judge, Op, Support, Verdict, Width};
 use opdiff_libtorch::{Libtorch, LibtorchOracle};
 use opdiff_scalar::Scalar;
 
@@ -16,15 +17,18 @@ fn count() -> u64 {
     std::env::var("OPDIFF_CASES").map_or(1500, |count| count.parse().expect("OPDIFF_CASES is a number"))
 }
 
-fn cases(support: &Support, options: &Options) -> impl Iterator<Item = Case> + use<> {
+fn cases(support: &Support, options: &Options, count: u64) -> impl Iterator<Item = Case> + use<> {
     let generator = Generator::new(support, options).unwrap();
-    (0..count()).flat_map(move |number| generator.cases(SEED, number))
+    (0..count).flat_map(move |number| generator.cases(SEED, number))
 }
 
 /// The verdicts on many cases.
 #[derive(Default)]
 struct Verdicts {
     passed: usize,
+    /// For the forward cases and for those with gradients: whether there were any, and whether any had a judged element.
+    is_drawn: [bool; 2],
+    is_judged: [bool; 2],
     unsupported: BTreeMap<String, usize>,
     /// Each fault with its case, after the case's size.
     faults: BTreeSet<(usize, String)>,
@@ -32,8 +36,13 @@ struct Verdicts {
 
 impl Verdicts {
     fn add(&mut self, case: &Case, verdict: Verdict) {
+        let direction = usize::from(case.upstream.is_some());
+        self.is_drawn[direction] = true;
         match verdict {
-            Verdict::Pass(_) => self.passed += 1,
+            Verdict::Pass(tally) => {
+                self.passed += 1;
+                self.is_judged[direction] |= tally.elements > tally.not_judged;
+            }
             Verdict::Unsupported(why) => *self.unsupported.entry(why).or_default() += 1,
             Verdict::Fail(fault) => {
                 let text = format!("{}: {fault}\n{}", fault.class, CaseFile::new(case.clone()));
@@ -44,24 +53,41 @@ impl Verdicts {
     }
 
     /// The share keeps an oracle that refuses everything from passing.
-    fn assert_clean(&self, least_share: f64) {
+    fn check(&self, least_share: f64) -> Result<(), String> {
         let all = self.passed + self.faults.len() + self.unsupported.values().sum::<usize>();
-        println!("{} of {all} cases agree; not judged: {:#?}", self.passed, self.unsupported);
-        let smallest: Vec<&str> = self.faults.iter().take(8).map(|(_, text)| text.as_str()).collect();
-        assert!(smallest.is_empty(), "{} disagreements; the smallest:\n{}", self.faults.len(), smallest.join("\n"));
-        assert!(self.passed as f64 >= least_share * all as f64, "only {} of {all} cases were judged", self.passed);
+        println!("{} of {all} cases agree; not judged: {:?}", self.passed, self.unsupported);
+        let smallest: Vec<&str> = self.faults.iter().take(4).map(|(_, text)| text.as_str()).collect();
+        if !smallest.is_empty() {
+            return Err(format!("{} disagreements; the smallest:\n{}", self.faults.len(), smallest.join("\n")));
+        }
+        if (self.passed as f64) < least_share * all.max(1) as f64 {
+            return Err(format!("only {} of {all} cases were judged", self.passed));
+        }
+        if self.is_judged != self.is_drawn {
+            return Err("no element was judged in the forward cases, or none in those with gradients".into());
+        }
+        Ok(())
     }
+
+    fn assert_clean(&self, least_share: f64) {
+        self.check(least_share).unwrap_or_else(|complaint| panic!("{complaint}"));
+    }
+}
+
+/// The reference's verdicts on the oracle's answers, within the bounds for f64.
+fn compared(cases: impl IntoIterator<Item = Case>) -> Verdicts {
+    let (mut oracle, mut verdicts) = (LibtorchOracle::default(), Verdicts::default());
+    for case in cases {
+        let judge = Judge::new(&case, &Arithmetic::ieee(Width::F64, Width::F64));
+        verdicts.add(&case, judge.verdict(&oracle.run(&case)));
+    }
+    verdicts
 }
 
 fn assert_agreement(family: Family, least_share: f64) {
     let mut options = Options::default();
     (options.ops, options.dtypes) = (vec![family.name().to_owned()], vec![DType::F64]);
-    let (mut oracle, mut verdicts) = (LibtorchOracle::default(), Verdicts::default());
-    for case in cases(&Support::everything(), &options) {
-        let judge = Judge::new(&case, &Arithmetic::ieee(Width::F64, Width::F64));
-        verdicts.add(&case, judge.verdict(&oracle.run(&case)));
-    }
-    verdicts.assert_clean(least_share);
+    compared(cases(&Support::everything(), &options, count())).assert_clean(least_share);
 }
 
 macro_rules! families {
@@ -88,33 +114,55 @@ families! {
     select: Select, 0.95;
 }
 
-/// The oracle has only the basic ops, so the others are held against libtorch's own kernels.
+/// The verdicts on cases of one op, in f64 and in every dtype that the oracle holds exactly.
+fn verdicts_on(op: &str) -> Verdicts {
+    // The scales of some quantized ops cannot be f64.
+    let is_quantized = Family::Quantized.ops().any(|name| name == op);
+    let is_rounded = |dtype| matches!(dtype, DType::F16 | DType::BF16) || (dtype == DType::F32 && !is_quantized);
+    let mut options = Options::default();
+    (options.ops, options.max_work) = (vec![op.to_owned()], Some(0));
+    options.dtypes = DType::ALL.iter().copied().filter(|&dtype| !is_rounded(dtype)).collect();
+    compared(cases(&Support::latest(), &options, count() / 15))
+}
+
 #[test]
-fn the_reference_agrees_on_the_layers_and_functions() {
-    let (mut libtorch, mut verdicts, mut options) = (Libtorch::default(), Verdicts::default(), Options::default());
-    let (info, basic) = (libtorch.info(), Support::everything().ops);
-    for op in info.support.ops.keys().filter(|&op| !basic.contains_key(op)) {
-        (options.ops, options.dtypes, options.max_nodes, options.max_work) =
-            (vec![op.clone()], vec![DType::F64], Some(1), Some(0));
-        let Ok(generator) = Generator::new(&info.support, &options) else { continue };
-        let is_ordinary = |tensor: &Tensor| {
-            !tensor.is_empty()
-                && tensor.to_vec::<f64>().iter().all(|value| *value == 0.0 || (1e-20..1e4).contains(&value.abs()))
-        };
-        for case in (0..count() / 10).flat_map(|number| generator.cases(SEED, number)) {
-            if case.inputs.iter().map(|input| &input.tensor).chain(&case.upstream).all(is_ordinary) {
-                verdicts.add(&case, Judge::new(&case, &info.arithmetic).verdict(&libtorch.run(&case)));
-            }
-        }
+fn the_reference_agrees_on_every_op() {
+    let only = std::env::var("OPDIFF_OP").ok();
+    let is_drawn = |op: &&str| !Family::Formula.ops().any(|name| name == *op);
+    let mut complaints = Vec::new();
+    for op in Op::NAMES.iter().copied().filter(is_drawn).filter(|op| only.as_deref().is_none_or(|only| only == *op)) {
+        print!("{op}: ");
+        let least_share = if op == "resize" { 0.4 } else { 0.8 };
+        complaints.extend(verdicts_on(op).check(least_share).err().map(|complaint| format!("{op}: {complaint}")));
     }
-    verdicts.assert_clean(0.95);
+    assert!(complaints.is_empty(), "{}", complaints.join("\n"));
+}
+
+/// The generator draws none of the ops that are there for formulas.
+#[test]
+fn the_reference_agrees_on_a_formula_of_ones_own() {
+    let file: CaseFile = r#"{"opdiff": 1,
+        "inputs": [{"name": "x", "dtype": "f64", "shape": [2, 2], "data": [0.3, -1.7, 2.1, 0.9], "grad": true}],
+        "nodes": [{"name": ["y", "z"], "op": "custom", "args": ["x"], "attrs": {"name": "mine"},
+            "formula": {"operands": ["x"], "results": ["y", "top"], "nodes": [
+                {"name": "c", "op": "constant", "attrs": {"data": [0.1, 3], "shape": [2], "dtype": "f64"}},
+                {"name": "s", "op": "stop_gradient", "args": ["x"]},
+                {"name": "p", "op": "mul", "args": ["x", "s"]},
+                {"name": "r", "op": "may_round", "args": ["p"]},
+                {"name": "y", "op": "rms_norm", "args": ["r", "c"]},
+                {"name": ["top", "at"], "op": "top_k", "args": ["y"], "attrs": {"k": 1}}]}}],
+        "upstream": {"shape": [2, 2], "data": [1, 2, 3, 4]},
+        "upstreams": {"z": {"shape": [2, 1], "data": [5, 6]}}}"#
+        .parse()
+        .unwrap();
+    compared([file.case]).assert_clean(1.0);
 }
 
 #[test]
 fn the_oracles_values_raise_no_false_alarm_in_any_dtype() {
     let (mut oracle, mut scalar, mut verdicts) = (LibtorchOracle::default(), Scalar, Verdicts::default());
     let info = scalar.info();
-    for case in cases(&oracle.info().support, &Options::default()) {
+    for case in cases(&oracle.info().support, &Options::default(), count()) {
         let mut judge = Judge::new(&case, &info.arithmetic);
         let answer = oracle.run(&case).inspect(|values| judge.use_values(values)).and_then(|_| scalar.run(&case));
         verdicts.add(&case, judge.verdict(&answer));
@@ -126,7 +174,7 @@ fn the_oracles_values_raise_no_false_alarm_in_any_dtype() {
 fn libtorch_takes_what_it_declares() {
     let (mut libtorch, mut verdicts) = (Libtorch::default(), Verdicts::default());
     let info = libtorch.info();
-    for case in cases(&info.support, &Options::default()) {
+    for case in cases(&info.support, &Options::default(), count()) {
         match Judge::new(&case, &info.arithmetic).verdict(&libtorch.run(&case)) {
             // libtorch has faults of its own. A wrong declaration shows as an error or a shape.
             Verdict::Fail(fault) if !matches!(fault.class, Class::Error | Class::Shape) => verdicts.passed += 1,

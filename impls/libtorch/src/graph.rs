@@ -1,17 +1,19 @@
 //! A case through libtorch's autograd.
 
 use opdiff_oracle::internal::calls;
-use opdiff_oracle::{Answer, Case, Op};
+use opdiff_oracle::{Answer, Case, Node};
 use tch::Tensor;
 
 use crate::convert::from_torch;
 use crate::error::{Result, invalid, unsupported};
 
-/// Runs `case`, with `load` to bring its tensors in and `apply` for each node. Views stay views between nodes.
+/// Runs `case`, with `load` to bring its tensors in. Views stay views between nodes.
+///
+/// `apply` runs each call. It gets the node of the last result that is needed, and gives the results up to that one.
 pub(crate) fn run(
     case: &Case,
     load: impl Fn(&opdiff_oracle::Tensor) -> Result<Tensor>,
-    apply: impl Fn(&Op, &[&Tensor]) -> Result<Vec<Tensor>>,
+    apply: impl Fn(&Node, &[&Tensor]) -> Result<Vec<Tensor>>,
 ) -> Result<Answer> {
     let mut values = Vec::with_capacity(case.inputs.len() + case.nodes.len());
     for input in &case.inputs {
@@ -21,7 +23,7 @@ pub(crate) fn run(
         let node = &call[0];
         let args: Option<Vec<&Tensor>> = node.args.iter().map(|&arg| values.get(arg)).collect();
         let args = args.filter(|args| node.op.arity().contains(&args.len()));
-        let results = apply(&node.op, &args.ok_or_else(|| invalid(format!("wrong operands for {}", node.op.name())))?)?;
+        let results = apply(node, &args.ok_or_else(|| invalid(format!("wrong operands for {}", node.op.name())))?)?;
         if node.result >= results.len() {
             return Err(unsupported(format!("this result of {}", node.op.name())));
         }

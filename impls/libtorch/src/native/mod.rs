@@ -8,7 +8,7 @@ pub(crate) mod window;
 
 use std::sync::LazyLock;
 
-use opdiff_oracle::{Answer, Backend, Case, Failure, Info, Op, Support, json};
+use opdiff_oracle::{Answer, Backend, Case, DType, Failure, Info, Input, Node, Op, Support, json};
 use tch::Tensor;
 
 use crate::error::{Result, unsupported};
@@ -33,7 +33,7 @@ impl Backend for Libtorch {
 
     fn run(&mut self, case: &Case) -> std::result::Result<Answer, Failure> {
         SUPPORT.check(case).map_err(Failure::Unsupported)?;
-        graph::run(case, convert::to_torch, apply).map_err(|stop| stop.0)
+        graph::run(case, convert::to_torch, |node, args| apply(&node.op, args)).map_err(|stop| stop.0)
     }
 }
 
@@ -51,6 +51,16 @@ static SUPPORT: LazyLock<Support> = LazyLock::new(|| {
     });
     Support::from_json(support).expect("the rows name only what exists")
 });
+
+/// Whether one call lies within the declared support.
+pub(crate) fn takes(op: &Op, args: &[&Tensor]) -> Result<bool> {
+    let input = |arg: &&Tensor| Ok(Input::new("x", convert::from_torch(arg)?, arg.requires_grad()));
+    let inputs = args.iter().map(input).collect::<Result<_>>()?;
+    let node = Node::new("y", op.clone(), &(0..args.len()).collect::<Vec<_>>());
+    // The check asks only whether there is an upstream gradient.
+    let upstream = args.iter().any(|arg| arg.requires_grad()).then(|| opdiff_oracle::Tensor::zeros(DType::F64, &[]));
+    Ok(SUPPORT.check(&Case::new(inputs, vec![node], upstream)).is_ok())
+}
 
 /// The results of one call that lies within the declared support.
 pub(crate) fn apply(op: &Op, args: &[&Tensor]) -> Result<Vec<Tensor>> {

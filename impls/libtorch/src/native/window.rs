@@ -28,7 +28,7 @@ pub(crate) fn avg_pool(attrs: &AvgPool, x: &Tensor) -> Result<Tensor> {
     })
 }
 
-pub(super) fn adaptive_avg_pool(attrs: &AdaptiveAvgPool, x: &Tensor) -> Result<Tensor> {
+pub(crate) fn adaptive_avg_pool(attrs: &AdaptiveAvgPool, x: &Tensor) -> Result<Tensor> {
     Ok(match attrs::spatial_axes(x.dim())? {
         1 => x.f_adaptive_avg_pool1d(&attrs.output_size)?,
         2 => x.f_adaptive_avg_pool2d(&attrs.output_size)?,

@@ -3,21 +3,20 @@
 use opdiff_oracle::ops::{Dequantize, Reduction, Slice};
 use tch::{Kind, Tensor};
 
-use super::{along, steps};
+use super::axes::{along, steps};
 use crate::error::Result;
 use crate::{attrs, native};
 
 /// Indices into an axis of `x`, with the negative ones counted from its end.
 pub(super) fn from_front(indices: &Tensor, x: &Tensor, axis: i64) -> Result<Tensor> {
     let len = x.size()[attrs::axis(axis, x.dim())?];
-    let indices = indices.f_to_kind(Kind::Int64)?;
-    Ok(indices.f_add_scalar(len)?.f_where_self(&indices.f_lt(0)?, &indices)?)
+    Ok(indices.f_add_scalar(len)?.f_where_self(&indices.f_lt(0)?, indices)?)
 }
 
 pub(super) fn gather_nd(x: &Tensor, tuples: &Tensor, batch_dims: i64) -> Result<Tensor> {
     let batch = |(axis, &len)| along(&steps(len)?, axis, tuples.dim() - 1).map(Some);
     let mut subscripts = x.size()[..batch_dims as usize].iter().enumerate().map(batch).collect::<Result<Vec<_>>>()?;
-    subscripts.extend(native::basic::subscripts(&tuples.f_to_kind(Kind::Int64)?)?);
+    subscripts.extend(native::basic::subscripts(tuples)?);
     Ok(x.f_index(&subscripts)?)
 }
 
@@ -32,6 +31,11 @@ pub(super) fn dequantize(attrs: &Dequantize, args: &[&Tensor]) -> Result<Tensor>
     let mut levels = args[0].f_to_kind(Kind::Double)?;
     let rank = levels.dim();
     let lined_up = |parameter: &Tensor| match parameter.numel() {
+        _ if attrs.block_size > 0 => {
+            let axis = attrs::axis(attrs.axis, rank)?;
+            let blocks = steps(args[0].size()[axis])?.f_floor_divide_scalar(attrs.block_size)?;
+            Ok(parameter.f_index_select(axis as i64, &blocks)?)
+        }
         1 => Ok(parameter.f_squeeze()?),
         _ => along(parameter, attrs::axis(attrs.axis, rank)?, rank),
     };

@@ -4,7 +4,7 @@ use opdiff_oracle::ops::{AspectPolicy, CoordinateMode, GridSample, NearestMode, 
 use opdiff_oracle::ops::{ResizeMode, SampleMode};
 use tch::Tensor;
 
-use super::along;
+use super::axes::along;
 use crate::error::{Result, unsupported};
 use crate::{attrs, native};
 

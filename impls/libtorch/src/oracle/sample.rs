@@ -3,7 +3,7 @@
 use opdiff_oracle::ops::{GridSample, Pad, PadMode, SampleMode};
 use tch::Tensor;
 
-use super::steps;
+use super::axes::steps;
 use crate::error::{Result, unsupported};
 use crate::{attrs, convert, native};
 
