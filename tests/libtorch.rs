@@ -158,6 +158,28 @@ fn the_reference_agrees_on_a_formula_of_ones_own() {
     compared([file.case]).assert_clean(1.0);
 }
 
+/// On these, in turn, libtorch's own kernel crashes, drops a NaN, loses digits, and saturates.
+#[test]
+fn the_oracle_avoids_libtorchs_faults() {
+    let cases = [
+        r#""inputs": [{"name": "x", "dtype": "f64", "shape": [1, 2, 2, 1], "data": [1, 2, 4, 8]},
+                {"name": "w", "dtype": "f64", "shape": [1], "data": [3], "grad": true}],
+            "nodes": [{"name": "t", "op": "permute", "args": ["x"], "attrs": {"perm": [0, 3, 1, 2]}},
+                {"name": "y", "op": "group_norm", "args": ["t", "w", "w"], "attrs": {"num_groups": 1}}],
+            "upstream": {"shape": [1, 1, 2, 2], "data": [1, 2, 3, 4]}"#,
+        r#""inputs": [{"name": "x", "dtype": "f64", "shape": [2], "data": [1, 2], "grad": true}],
+            "nodes": [{"name": "y", "op": "logcumsumexp", "args": ["x"]}],
+            "upstream": {"shape": [2], "data": ["nan", 1]}"#,
+        r#""inputs": [{"name": "x", "dtype": "f64", "shape": [2], "data": [0.8025754641400902, -0.5265505653679505], "grad": true}],
+            "nodes": [{"name": "y", "op": "logcumsumexp", "args": ["x"]}],
+            "upstream": {"shape": [2], "data": [2.6247899637906423e153, -1.283490031765906e153]}"#,
+        r#""inputs": [{"name": "x", "dtype": "f64", "shape": [3], "data": [464, 465, -1000]}],
+            "nodes": [{"name": "y", "op": "cast", "args": ["x"], "attrs": {"to": "f8e4m3", "saturate": 0}}]"#,
+    ];
+    let read = |fields| format!(r#"{{"opdiff": 1, {fields}}}"#).parse::<CaseFile>().unwrap().case;
+    compared(cases.map(read)).assert_clean(1.0);
+}
+
 #[test]
 fn the_oracles_values_raise_no_false_alarm_in_any_dtype() {
     let (mut oracle, mut scalar, mut verdicts) = (LibtorchOracle::default(), Scalar, Verdicts::default());

@@ -15,6 +15,8 @@ pub(super) fn apply(op: &Op, args: &[&Tensor]) -> Result<Option<Vec<Tensor>>> {
     let Some(&x) = args.first() else { return Ok(None) };
     let result = match op {
         Op::LeakyRelu(attrs) => sloped(x, attrs.alpha)?,
+        // Each element is a channel of its own, so that the slope may vary along any axis.
+        Op::PRelu(_) => x.f_reshape([1, -1])?.f_prelu(&args[1].f_expand_as(x)?.f_reshape(-1)?)?.f_reshape(x.size())?,
         Op::Elu(attrs) => sloped(&x.f_elu()?, attrs.alpha)?,
         Op::Selu(attrs) => scaled(&sloped(&x.f_elu()?, attrs.alpha)?, attrs.gamma)?,
         Op::Celu(attrs) if attrs.alpha > 0.0 => celu(x, attrs.alpha)?,

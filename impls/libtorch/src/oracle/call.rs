@@ -26,7 +26,7 @@ pub(super) fn results(node: &Node, args: &[&Tensor], specs: &[Spec], route: Rout
     let mut found = Vec::new();
     if route == Route::OwnOps && !node.op.is_primitive() && are_ordinary(args, &specs)? {
         let wrapped = |(result, spec): (Tensor, Spec)| integer::wrapped(result, spec.dtype);
-        // libtorch refuses some valid calls, such as a `prelu` along another axis than the channels.
+        // libtorch refuses some valid calls, such as an `index_add` with a negative index.
         let own = by_own_op(&node.op, args).unwrap_or_default();
         found = own.into_iter().zip(node.op.infer_all(&specs).map_err(invalid)?).map(wrapped).collect::<Result<_>>()?;
     }
@@ -36,14 +36,20 @@ pub(super) fn results(node: &Node, args: &[&Tensor], specs: &[Spec], route: Rout
     Ok(found)
 }
 
-/// Whether the operands keep clear of what libtorch's fused kernels treat in their own way.
+/// Beyond these sizes some fused kernels overflow early, or lose digits to a logarithm.
+pub(super) fn is_ordinary(value: f64) -> bool {
+    value == 0.0 || (1e-20..1e20).contains(&value.abs())
+}
+
+/// Whether no operand is empty, extreme, or a `u64` that libtorch would take for negative.
 fn are_ordinary(args: &[&Tensor], specs: &[&Spec]) -> Result<bool> {
     for (arg, spec) in args.iter().zip(specs) {
-        let is_ordinary = |value: f64| match spec.dtype {
+        let is_safe = |value: f64| match spec.dtype {
             DType::U64 => value >= 0.0,
-            _ => value == 0.0 || value == f64::NEG_INFINITY || (1e-100..1e100).contains(&value.abs()),
+            // Masks hold −∞.
+            _ => is_ordinary(value) || value == f64::NEG_INFINITY,
         };
-        if arg.numel() == 0 || !convert::from_torch(arg)?.to_vec().into_iter().all(is_ordinary) {
+        if arg.numel() == 0 || !convert::from_torch(arg)?.to_vec().into_iter().all(is_safe) {
             return Ok(false);
         }
     }
@@ -52,14 +58,21 @@ fn are_ordinary(args: &[&Tensor], specs: &[&Spec]) -> Result<bool> {
 
 /// The first results, or none if libtorch has no such op.
 fn by_own_op(op: &Op, args: &[&Tensor]) -> Result<Vec<Tensor>> {
-    // Some backward passes ignore or refuse strides.
-    let dense = args.iter().map(|arg| arg.f_contiguous()).collect::<std::result::Result<Vec<_>, _>>()?;
+    let dense = args.iter().map(|arg| row_major(arg)).collect::<Result<Vec<_>>>()?;
     let args: Vec<&Tensor> = dense.iter().collect();
     match adapted::apply(op, &args)? {
         Some(results) => Ok(results),
         None if native::takes(op, &args)? => native::apply(op, &args),
         None => Ok(Vec::new()),
     }
+}
+
+/// Some backward passes refuse other strides, and that of `group_norm` can crash on them, even on an axis of length 1.
+///
+/// The result is also a node of its own in autograd. An op's parts of a gradient are thus summed before they join those
+/// of other users, as the bounds assume.
+fn row_major(x: &Tensor) -> Result<Tensor> {
+    Ok(x.f_contiguous()?.f_reshape(-1)?.f_reshape(x.size())?)
 }
 
 fn by_primitives(op: &Op, args: &[&Tensor], specs: &[&Spec]) -> Result<Vec<Tensor>> {

@@ -54,12 +54,12 @@ impl Backend for LibtorchOracle {
     }
 }
 
-/// A fused kernel may spread a NaN further than its formula does, drop one from the upstream gradient, or refuse its
-/// backward pass. The formulas then answer.
+/// A fused kernel may spread a NaN further than its formula does, mishandle an extreme upstream gradient, or refuse
+/// its backward pass. The formulas then answer.
 fn trusted_answer(case: &Case, specs: &[Spec]) -> Result<Answer> {
     let has_formulas = !case.nodes.iter().all(|node| node.op.is_primitive());
     if has_formulas
-        && case.outputs().filter_map(|(_, upstream)| upstream).all(Tensor::is_finite)
+        && case.outputs().filter_map(|(_, upstream)| upstream).flat_map(Tensor::to_vec).all(call::is_ordinary)
         && let Some(own) = answer(case, specs, Route::OwnOps).ok().filter(is_finite)
     {
         return Ok(own);

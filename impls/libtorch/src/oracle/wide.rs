@@ -56,6 +56,11 @@ pub(super) fn cast(attrs: &Cast, x: &Tensor, from: DType) -> Result<Tensor> {
         _ => return Ok(float),
     };
     let (float, most) = (float.f_detach()?, attrs.to.max_value());
-    let limited = if attrs.saturate { float.f_clamp(-most, most)? } else { float };
+    let limited = match attrs.to {
+        _ if attrs.saturate => float.f_clamp(-most, most)?,
+        // libtorch always saturates this dtype. Its last step is 32, so what lies over 16 beyond it overflows.
+        DType::F8E4M3 => float.f_masked_fill(&float.f_abs()?.f_gt(most + 16.0)?, f64::NAN)?,
+        _ => float,
+    };
     Ok(limited.f_to_kind(kind)?.f_to_kind(Kind::Double)?)
 }
