@@ -158,7 +158,7 @@ fn the_reference_agrees_on_a_formula_of_ones_own() {
     compared([file.case]).assert_clean(1.0);
 }
 
-/// On these, in turn, libtorch's own kernel crashes, drops a NaN, loses digits, and saturates.
+/// On these, in turn, libtorch's own kernel crashes, drops a NaN, loses digits, clamps, and saturates.
 #[test]
 fn the_oracle_avoids_libtorchs_faults() {
     let cases = [
@@ -173,6 +173,10 @@ fn the_oracle_avoids_libtorchs_faults() {
         r#""inputs": [{"name": "x", "dtype": "f64", "shape": [2], "data": [0.8025754641400902, -0.5265505653679505], "grad": true}],
             "nodes": [{"name": "y", "op": "logcumsumexp", "args": ["x"]}],
             "upstream": {"shape": [2], "data": [2.6247899637906423e153, -1.283490031765906e153]}"#,
+        r#""inputs": [{"name": "x", "dtype": "f64", "shape": [], "data": [1e-15], "grad": true},
+                {"name": "t", "dtype": "f64", "shape": [], "data": [1]}],
+            "nodes": [{"name": "y", "op": "binary_cross_entropy", "args": ["x", "t"]}],
+            "upstream": {"shape": [], "data": [1]}"#,
         r#""inputs": [{"name": "x", "dtype": "f64", "shape": [3], "data": [464, 465, -1000]}],
             "nodes": [{"name": "y", "op": "cast", "args": ["x"], "attrs": {"to": "f8e4m3", "saturate": 0}}]"#,
     ];

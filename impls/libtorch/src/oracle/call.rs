@@ -5,7 +5,7 @@ use opdiff_oracle::ops::Formula;
 use opdiff_oracle::{DType, Node, Op, Spec};
 use tch::Tensor;
 
-use super::{adapted, integer, primitive};
+use super::{adapted, integer, primitive, wide};
 use crate::error::{Result, invalid};
 use crate::{convert, native};
 
@@ -56,8 +56,14 @@ fn are_ordinary(args: &[&Tensor], specs: &[&Spec]) -> Result<bool> {
     Ok(true)
 }
 
-/// The first results, or none if libtorch has no such op.
+/// The first results, or none if libtorch has no op of the same meaning.
 fn by_own_op(op: &Op, args: &[&Tensor]) -> Result<Vec<Tensor>> {
+    // Its backward pass raises the divisor `x·(1 − x)` to 1e-12.
+    if let (Op::BinaryCrossEntropy(_), [x, ..]) = (op, args)
+        && wide::has_size_between(&x.f_sub(&x.f_square()?)?, 0.0, 1e-11)?
+    {
+        return Ok(Vec::new());
+    }
     let dense = args.iter().map(|arg| row_major(arg)).collect::<Result<Vec<_>>>()?;
     let args: Vec<&Tensor> = dense.iter().collect();
     match adapted::apply(op, &args)? {
@@ -94,7 +100,8 @@ fn by_nodes(formula: &Formula, args: &[&Tensor], specs: &[&Spec], route: Route) 
     for call in calls(&formula.nodes).map(|call| &formula.nodes[call]) {
         let node = &call[0];
         let found = results(node, &node.args.iter().map(|&arg| &values[arg]).collect::<Vec<_>>(), &specs, route)?;
-        let inferred = node.op.infer_all(&node.args.iter().map(|&arg| &specs[arg]).collect::<Vec<_>>()).map_err(invalid)?;
+        let inferred =
+            node.op.infer_all(&node.args.iter().map(|&arg| &specs[arg]).collect::<Vec<_>>()).map_err(invalid)?;
         values.extend(call.iter().map(|node| found[node.result].shallow_clone()));
         specs.extend(call.iter().map(|node| inferred[node.result].clone()));
     }

@@ -4,6 +4,7 @@ mod adapted;
 mod attention;
 mod axes;
 mod call;
+mod function;
 mod index;
 mod integer;
 mod primitive;

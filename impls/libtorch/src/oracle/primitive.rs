@@ -1,13 +1,13 @@
 //! Each primitive in libtorch's ops.
 
-use opdiff_oracle::internal::{Bits, Extreme, Fold, Function, Operator, Order, Primitive, Relation, Stairs};
+use opdiff_oracle::internal::{Bits, Extreme, Fold, Operator, Order, Primitive, Relation, Stairs};
 use opdiff_oracle::ops::{NoAttrs, Reduction};
 use opdiff_oracle::{DType, Op};
 use tch::Tensor;
 
 use super::integer::{self, ordered};
-use super::{index, reduce, resize, sample, wide, window};
-use crate::error::{Result, unsupported};
+use super::{function, index, reduce, resize, sample, wide, window};
+use crate::error::Result;
 use crate::{attrs, native};
 
 /// The result, before an integer wraps around. `dtype` is what the first operand stands for.
@@ -31,7 +31,7 @@ pub(super) fn apply(primitive: &Primitive, args: &[&Tensor], dtype: DType) -> Re
         Primitive::Arithmetic(Operator::Div) => integer::quotient(x, args[1], dtype),
         Primitive::Remainder(attrs) if dtype.is_float() => natively(Op::Remainder(attrs.clone()), args),
         Primitive::Remainder(attrs) => integer::remainder(x, args[1], dtype, attrs.fmod),
-        Primitive::Function(which) => function(*which, args),
+        Primitive::Function(which) => function::apply(*which, args),
         Primitive::Stairs(Stairs::Floor) => Ok(x.f_floor()?),
         Primitive::Stairs(Stairs::Ceil) => Ok(x.f_ceil()?),
         Primitive::Stairs(Stairs::Round) => Ok(x.f_round()?),
@@ -75,7 +75,9 @@ pub(super) fn apply(primitive: &Primitive, args: &[&Tensor], dtype: DType) -> Re
         Primitive::Gather(true, attrs) => {
             natively(Op::IndexSelect(attrs.clone()), &[x, &index::from_front(args[1], x, attrs.axis)?])
         }
-        Primitive::GatherElements(attrs) => Ok(x.f_gather(attrs.axis, &index::from_front(args[1], x, attrs.axis)?, false)?),
+        Primitive::GatherElements(attrs) => {
+            Ok(x.f_gather(attrs.axis, &index::from_front(args[1], x, attrs.axis)?, false)?)
+        }
         Primitive::GatherNd(attrs) => index::gather_nd(x, args[1], attrs.batch_dims),
         Primitive::ScatterElements(attrs) => scattered(attrs.reduction, [x, args[2]], dtype, |x, updates| {
             native::basic::scatter(x, attrs.axis, &index::from_front(args[1], x, attrs.axis)?, updates, attrs.reduction)
@@ -116,42 +118,4 @@ fn first_positions(order: &Order, keys: &Tensor) -> Result<Tensor> {
         positions = positions.f_neg()?.f_add_scalar(len - 1)?;
     }
     Ok(positions.f_narrow(order.axis, 0, order.count as i64)?)
-}
-
-fn function(which: Function, args: &[&Tensor]) -> Result<Tensor> {
-    let x = args[0];
-    if matches!(which, Function::Sinh | Function::Cosh) && has_size_within(x, 709.0, 711.0)? {
-        return Err(unsupported("a sinh or cosh just short of overflow, where libtorch overflows"));
-    }
-    Ok(match which {
-        Function::Sqrt => x.f_sqrt(),
-        Function::Rsqrt => x.f_rsqrt(),
-        Function::Exp => x.f_exp(),
-        Function::Expm1 => x.f_expm1(),
-        Function::Log => x.f_log(),
-        Function::Log1p => x.f_log1p(),
-        Function::Erf => x.f_erf(),
-        Function::Sin => x.f_sin(),
-        Function::Cos => x.f_cos(),
-        Function::Tan => x.f_tan(),
-        Function::Asin => x.f_asin(),
-        Function::Acos => x.f_acos(),
-        Function::Atan => x.f_atan(),
-        Function::Sinh => x.f_sinh(),
-        Function::Cosh => x.f_cosh(),
-        Function::Tanh => x.f_tanh(),
-        Function::Asinh => x.f_asinh(),
-        Function::Acosh => x.f_acosh(),
-        Function::Atanh => x.f_atanh(),
-        Function::Sigmoid => x.f_sigmoid(),
-        // libtorch's `softplus` gives `x` past 20, which is not right to the last digit.
-        Function::Softplus => x.f_neg()?.f_log_sigmoid()?.f_neg(),
-        Function::Pow => x.f_pow(args[1]),
-        Function::Atan2 => x.f_atan2(args[1]),
-    }?)
-}
-
-fn has_size_within(x: &Tensor, least: f64, most: f64) -> Result<bool> {
-    let sizes = x.f_abs()?;
-    Ok(sizes.f_gt(least)?.f_logical_and(&sizes.f_lt(most)?)?.f_any()?.f_int64_value(&[])? != 0)
 }

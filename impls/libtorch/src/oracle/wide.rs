@@ -64,3 +64,9 @@ pub(super) fn cast(attrs: &Cast, x: &Tensor, from: DType) -> Result<Tensor> {
     };
     Ok(limited.f_to_kind(kind)?.f_to_kind(Kind::Double)?)
 }
+
+/// Whether the size of some element lies strictly between the two.
+pub(super) fn has_size_between(x: &Tensor, low: f64, high: f64) -> Result<bool> {
+    let sizes = x.f_abs()?;
+    Ok(sizes.f_gt(low)?.f_logical_and(&sizes.f_lt(high)?)?.f_any()?.f_int64_value(&[])? != 0)
+}
