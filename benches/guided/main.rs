@@ -32,7 +32,7 @@ fn build_target() -> PathBuf {
 /// The time includes starting the process and shrinking the case.
 fn time_of_fuzz(target: &Path, kernel: &str, seed: u64) -> Option<Duration> {
     let (place, start) = (tempfile::tempdir().unwrap(), Instant::now());
-    let flags = [format!("-seed={seed}"), format!("-max_total_time={}", LIMIT.as_secs())];
+    let flags = ["-use_counters=0".into(), format!("-seed={seed}"), format!("-max_total_time={}", LIMIT.as_secs())];
     let ended = Command::new(target).args(flags).env("KERNEL", kernel).current_dir(&place).output().unwrap();
     let log = String::from_utf8_lossy(&ended.stderr);
     let has_found = log.contains("DEDUP_TOKEN");
