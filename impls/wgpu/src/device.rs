@@ -10,12 +10,13 @@ use cubecl_wgpu::{AutoCompiler, RuntimeOptions, WgpuRuntime, WgpuSetup, wgpu};
 use opdiff_oracle::{DType, Failure, catch_panic};
 
 use crate::adapter;
-use crate::program::{Image, Launch};
-use crate::shader::{GROUP, run_steps};
+use crate::batch::{Image, Launch};
+use crate::shader::buffer::GROUP;
+use crate::shader::entry::{self, Shader};
 
 /// Addresses must stay below `NONE`, and the host holds the buffer several times over.
 const MOST_BYTES: u64 = 1 << 30;
-/// The time that a device has for a small batch, which may include compiling the shader.
+/// The time that a device has for a small batch, which may include compiling the shaders.
 const PATIENCE: Duration = Duration::from_secs(60);
 /// It has a further second for this many words.
 const WORDS_A_SECOND: usize = 100_000;
@@ -78,7 +79,7 @@ impl Device {
         let ((requests, images), (results, replies)) = (channel::<Image>(), channel());
         let serve = move || images.iter().try_for_each(|image| results.send(catch_panic(|| launcher.run(&image))));
         std::thread::Builder::new().name("wgpu".into()).spawn(serve).map_err(|error| failed(&error))?;
-        let dtypes = DType::FLOATS.iter().copied().filter(|&dtype| has_f64 || dtype != DType::F64).collect();
+        let dtypes = DType::ALL.iter().copied().filter(|&dtype| has_f64 || dtype != DType::F64).collect();
         let bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(MOST_BYTES);
         let abilities = Abilities { description, dtypes, capacity: bytes as usize / size_of::<u32>() };
         Ok(Self { abilities, raw, requests, replies })
@@ -120,21 +121,18 @@ struct Launcher {
 impl Launcher {
     fn run(&self, image: &Image) -> Result<Vec<u32>, Failure> {
         let buffer = self.client.create_from_slice(bytemuck::cast_slice(&image.memory));
-        for &Launch { table, groups } in &image.launches {
+        for &Launch { shader, table, groups } in &image.launches {
             let rows = groups.div_ceil(self.widest);
             let count = CubeCount::Static(groups.div_ceil(rows), rows, 1);
             // SAFETY: the buffer was made from exactly this many words.
             let memory = unsafe { BufferArg::from_raw_parts(buffer.clone(), image.memory.len()) };
-            run_steps::launch(
-                &self.client,
-                count,
-                CubeDim::new_1d(GROUP),
-                memory,
-                table,
-                groups,
-                self.has_f64,
-                self.flawed,
-            );
+            let (Self { client, has_f64, flawed, .. }, size) = (self, CubeDim::new_1d(GROUP));
+            match shader {
+                Shader::Basic => entry::basic::launch(client, count, size, memory, table, groups, *has_f64, *flawed),
+                Shader::Functions => entry::functions::launch(client, count, size, memory, table, groups),
+                Shader::Reductions => entry::reductions::launch(client, count, size, memory, table, groups, *has_f64),
+                Shader::Contractions => entry::contractions::launch(client, count, size, memory, table, groups),
+            }
         }
         let bytes = self.client.read_one(buffer).map_err(Failure::error)?;
         Ok(bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect())

@@ -1,6 +1,6 @@
-//! Resize, indexing, broadcasting and strided views as CubeCL kernels on wgpu, forward and backward.
+//! Every opdiff primitive, and so every op, as CubeCL kernels on wgpu, forward and backward.
 //!
-//! The host checks shapes and turns each case into steps. The device computes all coordinates, weights and
+//! The host checks shapes and turns each case into tasks. The device computes all coordinates, weights and
 //! values, and checks the indices. A batch of cases shares one upload, its launches and one read-back.
 //!
 //! ```no_run
@@ -11,28 +11,30 @@
 //! ```
 
 mod adapter;
+mod batch;
 mod device;
+mod formula;
 mod graph;
-mod ops;
-mod program;
+mod primitives;
 mod shader;
-mod steps;
+mod support;
+mod tasks;
 mod view;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use opdiff_oracle::{Answer, Arithmetic, Backend, Case, Failure, Info, Support, Width};
+use opdiff_oracle::{Answer, Backend, Case, Failure, Info};
 
 pub use crate::adapter::adapters;
+use crate::batch::{Batch, Image};
 use crate::device::{Abilities, Device, Settings};
-use crate::program::{Image, Program};
 
 /// A batch is sent off once it has this many words: past that, sharing saves nothing.
 const FULL_BATCH: usize = 1 << 22;
 
 /// The implementation named `wgpu`.
 ///
-/// Opening a device and compiling its shader is slow, so clones share one. Nothing stays on it between batches.
+/// Opening a device and compiling its shaders is slow, so clones share one. Nothing stays on it between batches.
 #[derive(Clone)]
 pub struct Wgpu {
     settings: Settings,
@@ -73,26 +75,26 @@ impl Wgpu {
 
     /// Runs as many of the first cases as make one batch, and at least one.
     fn run_some(&self, cases: &[&Case]) -> Vec<Result<Answer, Failure>> {
-        let (mut program, mut lowered) = (Program::new(self.abilities.capacity), Vec::new());
+        let (mut batch, mut lowered) = (Batch::new(self.abilities.capacity), Vec::new());
         for case in cases {
-            let mark = program.mark();
-            let mut results = graph::lower(&mut program, case, &self.abilities.dtypes);
-            if !program.fits() {
+            let mark = batch.mark();
+            let mut results = graph::lower(&mut batch, case, &self.abilities.dtypes);
+            if !batch.fits() {
                 if !lowered.is_empty() {
-                    program.rewind(mark);
+                    batch.rewind(mark);
                     break;
                 }
                 results = Err(Failure::unsupported("a case too large for the adapter's largest buffer"));
             }
             if results.is_err() {
-                program.rewind(mark);
+                batch.rewind(mark);
             }
             lowered.push(results);
-            if program.words() >= FULL_BATCH {
+            if batch.words() >= FULL_BATCH {
                 break;
             }
         }
-        match self.execute(program.finish()) {
+        match self.execute(batch.finish()) {
             Ok(memory) => lowered.into_iter().zip(cases).map(|(results, case)| results?.read(case, &memory)).collect(),
             Err(failure @ Failure::Unavailable(_)) => vec![Err(failure); lowered.len()],
             Err(failure) if lowered.len() == 1 => vec![Err(failure)],
@@ -133,12 +135,8 @@ impl Wgpu {
 
 impl Backend for Wgpu {
     fn info(&self) -> Info {
-        let mut support = Support::of(ops::FAMILIES, &self.abilities.dtypes, true);
-        support.integer_dtypes = Support::everything().integer_dtypes;
-        let mut arithmetic = Arithmetic::wgsl();
-        arithmetic.sums = Width::F32;
-        Info::new("wgpu", env!("CARGO_PKG_VERSION"), support)
-            .with_arithmetic(arithmetic)
+        Info::new("wgpu", env!("CARGO_PKG_VERSION"), support::support(&self.abilities.dtypes))
+            .with_arithmetic(support::arithmetic())
             .with_device(&self.abilities.description)
     }
 

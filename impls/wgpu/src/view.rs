@@ -5,13 +5,14 @@ use opdiff_oracle::{DType, Shape};
 /// A tensor on the device.
 #[derive(Clone, Debug)]
 pub(crate) struct View {
+    /// One that [`held`] gives.
     pub dtype: DType,
     pub shape: Shape,
     /// The address of the first element.
     pub address: u32,
     /// In words. A negative stride wraps around.
     pub strides: Vec<u32>,
-    /// The number of launches after which it holds its values.
+    /// The number of rounds after which it holds its values.
     pub ready: usize,
 }
 
@@ -20,13 +21,28 @@ pub(crate) fn words(dtype: DType) -> usize {
     dtype.size().div_ceil(4)
 }
 
-/// The dtype that values of a float dtype are computed in.
-pub(crate) fn working(dtype: DType) -> DType {
-    if dtype == DType::F64 { DType::F64 } else { DType::F32 }
+/// The dtype that values of this one are held and computed in.
+pub(crate) fn held(dtype: DType) -> DType {
+    if dtype.is_float() && dtype != DType::F64 { DType::F32 } else { dtype }
 }
 
 pub(crate) fn elements(shape: &[usize]) -> usize {
     shape.iter().product()
+}
+
+/// The elements before, along and after an axis.
+pub(crate) fn around(shape: &[usize], axis: usize) -> [usize; 3] {
+    [elements(&shape[..axis]), shape[axis], elements(&shape[axis + 1..])]
+}
+
+/// The shape that views which fit together broadcast to.
+pub(crate) fn common_shape(views: &[&View]) -> Shape {
+    let mut common = Shape::from_elem(1, views.iter().map(|view| view.rank()).max().unwrap_or(0));
+    for view in views {
+        let lens = common.iter_mut().rev().zip(view.shape.iter().rev());
+        lens.filter(|(_, len)| **len != 1).for_each(|(common, &len)| *common = len);
+    }
+    common
 }
 
 /// A valid axis that may count from the back.
@@ -37,6 +53,13 @@ pub(crate) fn axis(stated: i64, rank: usize) -> usize {
 /// Valid axes; all of them if none are stated.
 pub(crate) fn axes(stated: Option<&[i64]>, rank: usize) -> Shape {
     stated.map_or_else(|| (0..rank).collect(), |stated| stated.iter().map(|&one| axis(one, rank)).collect())
+}
+
+/// The order of axes that undoes this one.
+pub(crate) fn inverse(order: &[usize]) -> Shape {
+    let mut inverse: Shape = (0..order.len()).collect();
+    inverse.sort_by_key(|&axis| order[axis]);
+    inverse
 }
 
 impl View {
@@ -83,6 +106,20 @@ impl View {
         self.address = self.address.wrapping_add(self.strides[axis].wrapping_mul(start as u32));
         self.strides[axis] = self.strides[axis].wrapping_mul(step as u32);
         self.shape[axis] = len;
+        self
+    }
+
+    /// With one axis running the other way.
+    pub fn flipped(self, axis: usize) -> Self {
+        let len = self.shape[axis];
+        self.sliced(axis, len.saturating_sub(1), -1, len)
+    }
+
+    /// With one axis as two, of which the first counts `parts`.
+    pub fn split(mut self, axis: usize, parts: usize) -> Self {
+        self.shape[axis] /= parts;
+        self.strides.insert(axis, self.strides[axis].wrapping_mul(self.shape[axis] as u32));
+        self.shape.insert(axis, parts);
         self
     }
 

@@ -1,25 +1,18 @@
-//! The step that joins rows: sums, scatters, both passes of a resize, and the gradient of a gather.
+//! The task that joins listed rows: scatters, pooling, sampling, and the gradient of a gather.
 
 use cubecl_core as cubecl;
 use cubecl_core::prelude::*;
 
+use super::buffer::{NONE, record, word};
+use super::join::{MUL, joined};
 use super::lookup::entry_at;
-use super::real::{Real, follows};
-use super::{NONE, record, word};
-
-/// How a [`Fold`] joins two values.
-pub(crate) mod join {
-    pub const ADD: u32 = 0;
-    pub const MUL: u32 = 1;
-    pub const MAX: u32 = 2;
-    pub const MIN: u32 = 3;
-}
+use super::value::{either, load, one_word, store, words};
 
 record! {
     /// From `[outer, source_rows, inner]` to `[outer, rows, inner]`. Each row of the result joins a range of
     /// entries in order, and each entry reads one row of the source.
     Fold, read_fold {
-        /// One of [`join`].
+        /// One of [`join`](super::join).
         join,
         source,
         out,
@@ -47,68 +40,55 @@ record! {
 }
 
 #[cube]
-pub(crate) fn fold<R: Real>(memory: &mut [u32], record: u32, format: u32, unit: u32) {
-    let step = read_fold(&*memory, record);
-    let line = unit / step.inner;
-    let inner = unit - line * step.inner;
-    let outer = line / step.rows;
-    let row = line - outer * step.rows;
-    let mut position = row * step.span;
-    let mut end = position + step.span;
-    if step.ranges != NONE {
-        position = word(&*memory, step.ranges + 2 * row);
-        end = word(&*memory, step.ranges + 2 * row + 1);
+pub(crate) fn fold(memory: &mut [u32], record: u32, format: u32, unit: u32, #[comptime] has_f64: bool) {
+    let task = read_fold(&*memory, record);
+    let line = unit / task.inner;
+    let inner = unit - line * task.inner;
+    let outer = line / task.rows;
+    let row = line - outer * task.rows;
+    let mut position = row * task.span;
+    let mut end = position + task.span;
+    if task.ranges != NONE {
+        position = word(&*memory, task.ranges + 2 * row);
+        end = word(&*memory, task.ranges + 2 * row + 1);
     }
-    let mut is_started = step.seed != NONE;
-    let mut total = R::new(0.0f32);
+    let mut is_started = task.seed != NONE;
+    let mut total = one_word(0u32);
     if is_started {
-        total = R::fetch(&*memory, step.seed + unit * R::words());
+        total = load(&*memory, task.seed + unit * words(format), format);
     }
-    let block = 1u32 << step.block_bits;
+    let block = 1u32 << task.block_bits;
     while position < end {
         let mut address = NONE.runtime();
         let mut weight = NONE.runtime();
-        if step.partials != NONE && (position & (block - 1)) == 0 && position + block <= end {
-            let partial = outer * step.blocks + (position >> step.block_bits);
-            address = step.partials + (partial * step.inner + inner) * R::words();
+        if task.partials != NONE && (position & (block - 1)) == 0 && position + block <= end {
+            let partial = outer * task.blocks + (position >> task.block_bits);
+            address = task.partials + (partial * task.inner + inner) * words(format);
             position += block;
         } else {
-            let entry = entry_at(&*memory, step.order, position);
+            let entry = entry_at(&*memory, task.order, position);
             let mut place = entry;
-            if step.places != NONE {
-                place = word(&*memory, step.places + entry);
-            } else if step.taps != 1 {
-                place = entry / step.taps;
+            if task.places != NONE {
+                place = word(&*memory, task.places + entry);
+            } else if task.taps != 1 {
+                place = entry / task.taps;
             }
             if place != NONE {
-                address = step.source + ((outer * step.source_rows + place) * step.inner + inner) * R::words();
+                address = task.source + ((outer * task.source_rows + place) * task.inner + inner) * words(format);
             }
-            if step.weights != NONE {
-                weight = step.weights + entry * R::words();
+            if task.weights != NONE {
+                weight = task.weights + entry * words(format);
             }
             position += 1;
         }
         if address != NONE {
-            let mut term = R::fetch(&*memory, address);
+            let mut term = load(&*memory, address, format);
             if weight != NONE {
-                term *= R::fetch(&*memory, weight);
+                term = joined(MUL, term, load(&*memory, weight, format), format, has_f64);
             }
-            total = select(is_started, joined::<R>(step.join, total, term), term);
+            total = either(is_started, joined(task.join, total, term, format, has_f64), term);
             is_started = true;
         }
     }
-    R::put(memory, step.out + unit * R::words(), total, format);
-}
-
-#[cube]
-fn joined<R: Real>(how: u32, total: R, term: R) -> R {
-    let mut result = total;
-    if how == join::ADD {
-        result = total + term;
-    } else if how == join::MUL {
-        result = total * term;
-    } else if !R::holds_nan(total) && (R::holds_nan(term) || follows::<R>(term, total) == (how == join::MAX)) {
-        result = term;
-    }
-    result
+    store(memory, task.out + unit * words(format), total, format);
 }

@@ -1,12 +1,12 @@
-//! Steps on lists of places: making one from indices, reading through it, and sorting it.
+//! Tasks on lists of places: making one from indices, reading through it, and sorting it.
 //!
 //! Entry `e` of a list names row `places[e]` of a tensor that is read as `[outer, rows, inner]`.
 
 use cubecl_core as cubecl;
 use cubecl_core::prelude::*;
 
+use super::buffer::{NONE, record, set_word, word};
 use super::walk::locate;
-use super::{NONE, record, set_word, word};
 
 record! {
     /// Turns each tuple of indices into a place, or into `NONE` if it is out of range.
@@ -26,19 +26,19 @@ record! {
 
 #[cube]
 pub(crate) fn resolve(memory: &mut [u32], record: u32, unit: u32) {
-    let step = read_resolve(&*memory, record);
-    let at = locate(&*memory, step.walk, unit);
+    let task = read_resolve(&*memory, record);
+    let at = locate(&*memory, task.walk, unit);
     let mut place = at.b;
     let mut faults = 0u32;
-    for part in 0..step.width {
-        let address = at.a + part * step.stride;
+    for part in 0..task.width {
+        let address = at.a + part * task.stride;
         let stated = word(&*memory, address);
         let sign = (stated >> 31) * NONE;
-        let len = word(&*memory, step.axes + 2 * part);
+        let len = word(&*memory, task.axes + 2 * part);
         let index = stated + (len & sign);
-        let is_far = step.is_wide == 1 && word(&*memory, address + step.is_wide) != sign;
+        let is_far = task.is_wide == 1 && word(&*memory, address + task.is_wide) != sign;
         faults += u32::cast_from(is_far || index >= len);
-        place += index * word(&*memory, step.axes + 2 * part + 1);
+        place += index * word(&*memory, task.axes + 2 * part + 1);
     }
     set_word(memory, at.out, select(faults == 0, place, NONE));
 }
@@ -57,13 +57,13 @@ record! {
 
 #[cube]
 pub(crate) fn take(memory: &mut [u32], record: u32, unit: u32) {
-    let step = read_take(&*memory, record);
-    let line = unit / step.inner;
-    let outer = line / step.entries;
-    let place = word(&*memory, step.places + line - outer * step.entries);
+    let task = read_take(&*memory, record);
+    let line = unit / task.inner;
+    let outer = line / task.entries;
+    let place = word(&*memory, task.places + line - outer * task.entries);
     if place != NONE {
-        let value = word(&*memory, step.source + (outer * step.rows + place - line) * step.inner + unit);
-        set_word(memory, step.out + unit, value);
+        let value = word(&*memory, task.source + (outer * task.rows + place - line) * task.inner + unit);
+        set_word(memory, task.out + unit, value);
     }
 }
 
@@ -109,6 +109,8 @@ record! {
     Merge, read_merge {
         /// The address of a [`Sorted`].
         list,
+        /// Each stretch of this many entries is sorted on its own.
+        line,
         /// The length of the runs that are sorted already.
         run,
         /// Their length after this pass.
@@ -119,21 +121,22 @@ record! {
 
 #[cube]
 pub(crate) fn merge(memory: &mut [u32], record: u32, unit: u32) {
-    let step = read_merge(&*memory, record);
-    let list = read_sorted(&*memory, step.list);
+    let task = read_merge(&*memory, record);
+    let list = read_sorted(&*memory, task.list);
     let entry = entry_at(&*memory, list.order, unit);
     let place = word(&*memory, list.places + entry);
-    let mut begin = unit - unit % step.merged;
+    let in_line = unit % task.line;
+    let mut begin = unit - in_line % task.merged;
     let mut position = begin;
-    let end = (begin + step.merged).min(list.entries);
+    let end = (begin + task.merged).min(unit - in_line + task.line);
     while begin < end {
-        position += search(&*memory, &list, begin, (begin + step.run).min(end), place, entry) - begin;
-        begin += step.run;
+        position += search(&*memory, &list, begin, (begin + task.run).min(end), place, entry) - begin;
+        begin += task.run;
     }
-    set_word(memory, step.out + position, entry);
+    set_word(memory, task.out + position, entry);
 }
 
-/// Which entries a [`Ranges`] step finds.
+/// Which entries a [`Ranges`] task finds.
 pub(crate) mod range {
     /// For each row, those that name it.
     pub const ROW: u32 = 0;
@@ -158,24 +161,24 @@ record! {
 
 #[cube]
 pub(crate) fn ranges(memory: &mut [u32], record: u32, unit: u32) {
-    let step = read_ranges(&*memory, record);
-    let list = read_sorted(&*memory, step.list);
+    let task = read_ranges(&*memory, record);
+    let list = read_sorted(&*memory, task.list);
     let mut place = unit;
-    if step.range >= range::EARLIER {
+    if task.range >= range::EARLIER {
         place = word(&*memory, list.places + unit);
     }
-    let from = select(step.range == range::LATER, unit + 1, 0u32);
-    let to = select(step.range == range::EARLIER, unit, NONE);
+    let from = select(task.range == range::LATER, unit + 1, 0u32);
+    let to = select(task.range == range::EARLIER, unit, NONE);
     let begin = search(&*memory, &list, 0u32, list.entries, place, from);
     let end = search(&*memory, &list, begin, list.entries, place, to);
-    if step.range == range::LAST {
+    if task.range == range::LAST {
         let mut last = NONE.runtime();
         if begin < end {
             last = entry_at(&*memory, list.order, end - 1);
         }
-        set_word(memory, step.out + unit, last);
+        set_word(memory, task.out + unit, last);
     } else {
-        set_word(memory, step.out + 2 * unit, begin);
-        set_word(memory, step.out + 2 * unit + 1, end);
+        set_word(memory, task.out + 2 * unit, begin);
+        set_word(memory, task.out + 2 * unit + 1, end);
     }
 }

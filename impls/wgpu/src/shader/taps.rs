@@ -3,7 +3,7 @@
 use cubecl_core as cubecl;
 use cubecl_core::prelude::*;
 
-use super::{NONE, record, set_word, word};
+use super::buffer::{NONE, record, set_word, word};
 
 /// The interpolation kernel or, in mode `nearest`, the rounding.
 pub(crate) mod sampler {
@@ -72,23 +72,23 @@ struct Coordinate {
 
 /// Long multiplication in 32-bit integers, since many devices have no wider type.
 #[cube]
-fn coordinate(memory: &[u32], step: &Taps, output: u32) -> Coordinate {
+fn coordinate(memory: &[u32], task: &Taps, output: u32) -> Coordinate {
     let mut carry = 0u32;
     let mut fraction = 0.0f32;
     let mut leading = 0u32;
     let mut trailing = 0u32;
     let mut floor = 0u32;
     let mut beyond = 0u32;
-    for at in 0..step.digits {
-        let parts = step.line + 3 * at;
+    for at in 0..task.digits {
+        let parts = task.line + 3 * at;
         carry += word(memory, parts)
             + (output & SPLIT_MASK) * word(memory, parts + 1)
             + (output >> SPLIT_BITS) * word(memory, parts + 2);
         let digit = carry & DIGIT_MASK;
         carry >>= DIGIT_BITS;
-        if at >= step.point + 2 {
+        if at >= task.point + 2 {
             beyond |= digit;
-        } else if at >= step.point {
+        } else if at >= task.point {
             floor = (floor >> DIGIT_BITS) | (digit << DIGIT_BITS);
         } else if at >= GUARD_DIGITS {
             fraction = (fraction + f32::cast_from(digit)) * DIGIT_SCALE;
@@ -107,40 +107,40 @@ fn coordinate(memory: &[u32], step: &Taps, output: u32) -> Coordinate {
 
 #[cube]
 pub(crate) fn taps(memory: &mut [u32], record: u32, unit: u32, #[comptime] flawed: bool) {
-    let step = read_taps(&*memory, record);
-    let output = unit / step.taps;
-    let x = coordinate(&*memory, &step, output);
-    let last = i32::cast_from(step.len) - 1;
-    let mut is_dropped = step.crops == 1 && (x.is_far || x.floor > last || (x.floor == last && x.quarters != 0));
+    let task = read_taps(&*memory, record);
+    let output = unit / task.taps;
+    let x = coordinate(&*memory, &task, output);
+    let last = i32::cast_from(task.len) - 1;
+    let mut is_dropped = task.crops == 1 && (x.is_far || x.floor > last || (x.floor == last && x.quarters != 0));
     let mut index = x.floor;
-    if step.sampler < sampler::LINEAR {
-        let rounds_up = (step.sampler == sampler::CEIL && x.quarters > 0)
-            || (step.sampler == sampler::HALF_DOWN && x.quarters > 2)
-            || (step.sampler == sampler::HALF_UP && x.quarters >= 2);
+    if task.sampler < sampler::LINEAR {
+        let rounds_up = (task.sampler == sampler::CEIL && x.quarters > 0)
+            || (task.sampler == sampler::HALF_DOWN && x.quarters > 2)
+            || (task.sampler == sampler::HALF_UP && x.quarters >= 2);
         index += i32::cast_from(rounds_up);
     } else {
-        let offset = i32::cast_from(unit - output * step.taps + 1) - i32::cast_from(step.taps / 2);
-        let distance = f32::reinterpret(step.squeeze) * (f32::cast_from(offset) - x.fraction).abs();
-        let radius = f32::cast_from(step.sampler - sampler::LINEAR + 1);
+        let offset = i32::cast_from(unit - output * task.taps + 1) - i32::cast_from(task.taps / 2);
+        let distance = f32::reinterpret(task.squeeze) * (f32::cast_from(offset) - x.fraction).abs();
+        let radius = f32::cast_from(task.sampler - sampler::LINEAR + 1);
         index += offset;
-        is_dropped = is_dropped || distance >= radius || (step.excludes == 1 && (index < 0 || index > last));
+        is_dropped = is_dropped || distance >= radius || (task.excludes == 1 && (index < 0 || index > last));
         if !is_dropped {
-            set_word(memory, step.weights + unit, u32::reinterpret(weight(&step, distance)));
+            set_word(memory, task.weights + unit, u32::reinterpret(weight(&task, distance)));
         }
     }
     if flawed {
-        index = select(index > last && step.sampler == sampler::CUBIC, 0i32, index);
+        index = select(index > last && task.sampler == sampler::CUBIC, 0i32, index);
     }
-    set_word(memory, step.places + unit, select(is_dropped, NONE, u32::cast_from(index.max(0i32).min(last))));
+    set_word(memory, task.places + unit, select(is_dropped, NONE, u32::cast_from(index.max(0i32).min(last))));
 }
 
 #[cube]
-fn weight(step: &Taps, t: f32) -> f32 {
-    let a = f32::reinterpret(step.cubic_a);
+fn weight(task: &Taps, t: f32) -> f32 {
+    let a = f32::reinterpret(task.cubic_a);
     let mut weight = 1.0 - t;
-    if step.sampler == sampler::LANCZOS3 {
+    if task.sampler == sampler::LANCZOS3 {
         weight = sinc(t) * sinc(t / 3.0);
-    } else if step.sampler == sampler::CUBIC {
+    } else if task.sampler == sampler::CUBIC {
         let beyond = t - 2.0;
         weight *= select(t < 1.0, 1.0 + t - (a + 2.0) * t * t, -a * beyond * beyond);
     }

@@ -3,7 +3,7 @@
 use cubecl_core as cubecl;
 use cubecl_core::prelude::*;
 
-use super::{record, word};
+use super::buffer::{record, word};
 
 record! {
     /// An address in each of three operands and in the result. Negative strides wrap around.

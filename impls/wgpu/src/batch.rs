@@ -1,34 +1,36 @@
-//! The memory image of a batch: tensors, and steps sorted into launches.
+//! The memory image of a batch of cases: tensors, and tasks sorted into launches.
 
 use opdiff_oracle::{DType, Tensor};
 
-use crate::shader::real::format;
+use crate::shader::buffer::{GROUP, Group, Header, PRELUDE, ZERO};
+use crate::shader::entry::Shader;
+use crate::shader::value::format;
 use crate::shader::walk::Addresses;
-use crate::shader::{GROUP, Group, Header};
-use crate::view::{View, elements, words};
+use crate::view::{View, elements, held, words};
 
-/// Words that stay zero, from address 0 on. They stand for any operand that is zero or unused.
-const ZEROS: usize = 2;
-
+/// One kernel on one set of operands.
 #[derive(Clone, Copy)]
-struct Step {
-    launch: usize,
+struct Task {
+    /// The number of rounds that must be over before it starts.
+    round: usize,
+    shader: Shader,
     header: u32,
     units: usize,
 }
 
-/// Where a program stood, so that a case can be taken out again.
+/// Where a batch stood, so that a case can be taken out again.
 #[derive(Clone, Copy)]
 pub(crate) struct Mark {
     words: usize,
-    steps: usize,
+    tasks: usize,
     room: Option<usize>,
 }
 
-/// Steps on their way to the device. Each runs in the first launch after those that write its operands.
-pub(crate) struct Program {
+/// Tasks on their way to the device. Each runs in the first round after those that write its operands, and a round
+/// has one launch for each shader that it needs.
+pub(crate) struct Batch {
     memory: Vec<u32>,
-    steps: Vec<Step>,
+    tasks: Vec<Task>,
     /// The words that the device has left; `None` once something did not fit.
     room: Option<usize>,
 }
@@ -41,14 +43,15 @@ pub(crate) struct Image {
 
 /// A table of [`Group`] entries.
 pub(crate) struct Launch {
+    pub shader: Shader,
     pub table: u32,
     pub groups: u32,
 }
 
-impl Program {
-    /// An empty program, for a device whose largest buffer has `capacity` words.
+impl Batch {
+    /// An empty batch, for a device whose largest buffer has `capacity` words.
     pub fn new(capacity: usize) -> Self {
-        Self { memory: vec![0; ZEROS], steps: Vec::new(), room: capacity.checked_sub(ZEROS) }
+        Self { memory: PRELUDE.to_vec(), tasks: Vec::new(), room: capacity.checked_sub(PRELUDE.len()) }
     }
 
     pub fn words(&self) -> usize {
@@ -61,12 +64,12 @@ impl Program {
     }
 
     pub fn mark(&self) -> Mark {
-        Mark { words: self.memory.len(), steps: self.steps.len(), room: self.room }
+        Mark { words: self.memory.len(), tasks: self.tasks.len(), room: self.room }
     }
 
     pub fn rewind(&mut self, mark: Mark) {
         self.memory.truncate(mark.words);
-        self.steps.truncate(mark.steps);
+        self.tasks.truncate(mark.tasks);
         self.room = mark.room;
     }
 
@@ -84,6 +87,15 @@ impl Program {
         address
     }
 
+    /// A dense `i32` table with a word for each position. One that does not fit is not worked out.
+    pub fn table(&mut self, shape: &[usize], word: impl FnMut(usize) -> u32) -> View {
+        let address = self.memory.len() as u32;
+        if self.claim(elements(shape)) {
+            self.memory.extend((0..elements(shape)).map(word));
+        }
+        View::dense(DType::I32, shape, address, 0)
+    }
+
     /// A new dense tensor.
     pub fn zeros(&mut self, dtype: DType, shape: &[usize]) -> View {
         let (address, size) = (self.memory.len(), elements(shape) * words(dtype));
@@ -95,17 +107,23 @@ impl Program {
 
     /// A zero, which takes no memory and must not be written.
     pub fn zero(dtype: DType) -> View {
-        View::dense(dtype, &[], 0, 0)
+        View::dense(dtype, &[], ZERO, 0)
+    }
+
+    pub fn scalar(&mut self, dtype: DType, value: f64) -> View {
+        self.upload(&Tensor::from_f64(dtype, &[], &[value]))
     }
 
     pub fn upload(&mut self, tensor: &Tensor) -> View {
         let address = match tensor.dtype() {
             DType::F64 => self.push(bytemuck::cast_slice(&tensor.to_vec::<f64>())),
             DType::I64 => self.push(bytemuck::cast_slice(&tensor.to_vec::<i64>())),
+            DType::U64 => self.push(bytemuck::cast_slice(&tensor.to_vec::<u64>())),
+            DType::U32 => self.push(&tensor.to_vec::<u32>()),
             float if float.is_float() => self.push(bytemuck::cast_slice(&tensor.to_vec::<f32>())),
             _ => self.push(bytemuck::cast_slice(&tensor.to_vec::<i32>())),
         };
-        View::dense(tensor.dtype(), tensor.shape(), address, 0)
+        View::dense(held(tensor.dtype()), tensor.shape(), address, 0)
     }
 
     /// Appends the walk over views of one shape, of which the last is the result. With `parts` of 2, it goes
@@ -136,40 +154,53 @@ impl Program {
         address
     }
 
-    /// Adds a step that reads `operands` and computes `dtype`. Gives the launches after which it is done.
-    pub fn step(&mut self, kind: u32, dtype: DType, units: usize, record: &[u32], operands: &[&View]) -> usize {
+    /// Adds a task that reads `operands` and computes on `dtype`. Gives the rounds after which it is done.
+    pub fn task(&mut self, kind: u32, dtype: DType, units: usize, record: &[u32], operands: &[&View]) -> usize {
         if units == 0 {
             return 0;
         }
-        let format = match dtype {
-            DType::F64 => format::F64,
-            DType::F16 => format::F16,
-            DType::BF16 => format::BF16,
-            _ => format::F32,
-        };
         let record = self.push(record);
-        let header = self.push(&Header { kind, units: units as u32, format, record }.words());
-        let launch = operands.iter().map(|view| view.ready).max().unwrap_or(0);
+        let header = self.push(&Header { kind, units: units as u32, format: format_of(dtype), record }.words());
+        let round = operands.iter().map(|view| view.ready).max().unwrap_or(0);
         self.claim(units.div_ceil(GROUP as usize) * size_of::<Group>() / size_of::<u32>());
-        self.steps.push(Step { launch, header, units });
-        launch + 1
+        self.tasks.push(Task { round, shader: Shader::of(kind), header, units });
+        round + 1
     }
 
     pub fn finish(self) -> Image {
-        let Self { mut memory, mut steps, .. } = self;
-        steps.sort_by_key(|step| step.launch);
-        let launch = |steps: &[Step]| {
+        let Self { mut memory, mut tasks, .. } = self;
+        let launch_of = |task: &Task| (task.round, task.shader);
+        tasks.sort_by_key(launch_of);
+        let launch = |tasks: &[Task]| {
             let (table, mut groups) = (memory.len() as u32, 0);
-            for step in steps {
-                for first in (0..step.units as u32).step_by(GROUP as usize) {
-                    memory.extend(Group { step: step.header, first }.words());
+            for task in tasks {
+                for first in (0..task.units as u32).step_by(GROUP as usize) {
+                    memory.extend(Group { task: task.header, first }.words());
                     groups += 1;
                 }
             }
-            Launch { table, groups }
+            Launch { shader: tasks[0].shader, table, groups }
         };
-        let launches = steps.chunk_by(|a, b| a.launch == b.launch).map(launch).collect();
+        let launches = tasks.chunk_by(|a, b| launch_of(a) == launch_of(b)).map(launch).collect();
         Image { memory, launches }
+    }
+}
+
+/// The shader's [`format`](mod@format) for a dtype.
+pub(crate) fn format_of(dtype: DType) -> u32 {
+    let bits = 8 * dtype.size() as u32;
+    match dtype {
+        DType::F32 => format::F32,
+        DType::F64 => format::F64,
+        DType::F16 => format::F16,
+        DType::BF16 => format::BF16,
+        DType::F8E4M3 => format::F8E4M3,
+        DType::F8E5M2 => format::F8E5M2,
+        DType::Bool => format::INTEGER | 1,
+        DType::U4 => format::INTEGER | 4,
+        DType::I4 => format::INTEGER | format::SIGNED | 4,
+        DType::I8 | DType::I16 | DType::I32 | DType::I64 => format::INTEGER | format::SIGNED | bits,
+        _ => format::INTEGER | bits,
     }
 }
 
@@ -181,15 +212,10 @@ pub(crate) fn words_of<'a>(memory: &'a [u32], view: &View) -> &'a [u32] {
     }
 }
 
-/// The values of a dense view, in the memory that came back.
-pub(crate) fn download(memory: &[u32], view: &View) -> Tensor {
-    let words = words_of(memory, view);
-    let held = match view.dtype {
-        DType::F64 | DType::I64 => view.dtype,
-        float if float.is_float() => DType::F32,
-        _ => DType::I32,
-    };
-    let tensor =
-        Tensor::from_le_bytes(held, &view.shape, bytemuck::cast_slice(words)).expect("the words fill the view");
-    if held == view.dtype { tensor } else { tensor.cast(view.dtype) }
+/// The values of a dense view that holds `dtype`, in the memory that came back.
+pub(crate) fn download(memory: &[u32], view: &View, dtype: DType) -> Tensor {
+    let in_words = if view.dtype.size() < size_of::<u32>() { DType::I32 } else { view.dtype };
+    let bytes = bytemuck::cast_slice(words_of(memory, view));
+    let tensor = Tensor::from_le_bytes(in_words, &view.shape, bytes).expect("the words fill the view");
+    if in_words == dtype { tensor } else { tensor.cast(dtype) }
 }
