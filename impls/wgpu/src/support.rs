@@ -14,6 +14,11 @@ const FAMILIES_WITH_F64: [Family; 8] = [
     Family::Move,
 ];
 
+/// `col2im` is a transposed convolution.
+fn takes_f64(op: &Op) -> bool {
+    FAMILIES_WITH_F64.contains(&op.family()) && !matches!(op, Op::Col2Im(_))
+}
+
 /// Every op, on an adapter that has these dtypes.
 pub(crate) fn support(dtypes: &[DType]) -> Support {
     let mut support = Support::latest();
@@ -21,7 +26,7 @@ pub(crate) fn support(dtypes: &[DType]) -> Support {
     if dtypes.contains(&DType::F64) {
         let others: Vec<DType> = dtypes.iter().copied().filter(|&dtype| dtype != DType::F64).collect();
         for (name, narrowed) in &mut support.ops {
-            if Op::named(name).is_ok_and(|op| !FAMILIES_WITH_F64.contains(&op.family())) {
+            if Op::named(name).is_ok_and(|op| !takes_f64(&op)) {
                 narrowed.dtypes = Some(others.clone());
             }
         }

@@ -6,7 +6,7 @@
 
 use num_integer::Integer;
 use opdiff_oracle::ops::{Conv, ConvTranspose};
-use opdiff_oracle::{DType, Spec};
+use opdiff_oracle::{DType, Failure, Spec};
 
 use super::lowered::Lowered;
 use super::window::{Placement, Windows};
@@ -17,6 +17,8 @@ use crate::view::View;
 
 const WEIGHT: usize = 1;
 const BIAS: usize = 2;
+/// The host plans a task for each combination of sweeps.
+const MOST_COMBINATIONS: usize = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
@@ -37,6 +39,11 @@ struct Sweep {
     indices: [Index; 3],
 }
 
+/// Taps this far apart meet the same pixels.
+fn tap_period(windows: &Windows) -> usize {
+    windows.stride / windows.stride.gcd(&windows.dilation)
+}
+
 impl Sweep {
     /// All of them, with a window at each position. Pixels may lie outside.
     fn by_window(windows: &Windows) -> Vec<Self> {
@@ -48,7 +55,7 @@ impl Sweep {
     ///
     /// Pixels that are a stride apart meet the same taps and make one sweep, so no product is spent on the gaps.
     fn by_pixel(windows: &Windows) -> Vec<Self> {
-        let period = windows.stride / windows.stride.gcd(&windows.dilation);
+        let period = tap_period(windows);
         let [stride, dilation, before] = [windows.stride, windows.dilation, windows.before].map(|len| len as i64);
         let sweep = |tap: usize| {
             let (windows_back, pixel) = (tap as i64 * dilation - before).div_mod_floor(&stride);
@@ -124,32 +131,43 @@ impl Convolution {
     }
 
     /// Computes the part `to` from the first operand, which is the part `from`.
-    fn lower(self, batch: &mut Batch, from: Part, to: Part, args: &[View], out: &Spec) -> Lowered {
+    fn lower(self, batch: &mut Batch, from: Part, to: Part, args: &[View], out: &Spec) -> Result<Lowered, Failure> {
+        if self.axes.iter().map(|windows| tap_period(windows).min(windows.taps)).product::<usize>() > MOST_COMBINATIONS
+        {
+            return Err(Failure::unsupported(format!(
+                "a kernel and strides that both span over {MOST_COMBINATIONS} pixels"
+            )));
+        }
         let args = args.to_vec();
         let mut result = self.compute(batch, to, &out.shape, [(from, &args[0]), (Part::Weight, &args[WEIGHT])]);
         if let Some(bias) = args.get(BIAS) {
             let bias = (2..out.rank()).fold(bias.clone(), |view, _| view.repeated(1, 1));
             result = batch.map(operator::ADD, &result, &bias);
         }
-        Lowered::new(result, move |batch, upstream, arg| {
+        Ok(Lowered::new(result, move |batch, upstream, arg| {
             let shape = &args[arg].shape;
             match arg {
                 BIAS => batch.sum(upstream, |axis| axis != 1).reshaped(shape),
                 WEIGHT => self.compute(batch, Part::Weight, shape, [(from, &args[0]), (to, upstream)]),
                 _ => self.compute(batch, from, shape, [(Part::Weight, &args[WEIGHT]), (to, upstream)]),
             }
-        })
+        }))
     }
 }
 
-pub(super) fn plain(batch: &mut Batch, attrs: &Conv, args: &[View], out: &Spec) -> Lowered {
+pub(super) fn plain(batch: &mut Batch, attrs: &Conv, args: &[View], out: &Spec) -> Result<Lowered, Failure> {
     let Conv { strides, dilations, pads, auto_pad, group, .. } = attrs;
     let placement = Placement { strides, dilations, pads, auto_pad: *auto_pad, is_fitted: false, extra: &None };
     let convolution = Convolution::new(&placement, *group, [&args[0].shape, &args[WEIGHT].shape, &out.shape]);
     convolution.lower(batch, Part::Image, Part::Responses, args, out)
 }
 
-pub(super) fn transposed(batch: &mut Batch, attrs: &ConvTranspose, args: &[View], out: &Spec) -> Lowered {
+pub(super) fn transposed(
+    batch: &mut Batch,
+    attrs: &ConvTranspose,
+    args: &[View],
+    out: &Spec,
+) -> Result<Lowered, Failure> {
     let ConvTranspose { strides, dilations, pads, auto_pad, group, output_padding: extra, .. } = attrs;
     let placement =
         Placement { strides, dilations, pads, auto_pad: *auto_pad, is_fitted: attrs.output_shape.is_some(), extra };

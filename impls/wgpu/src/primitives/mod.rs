@@ -77,8 +77,8 @@ pub(crate) fn lower(
         Primitive::Softmax(log, attrs) => reduce::softmax(batch, *log, attrs.axis, &args[0]),
 
         Primitive::Matmul => matmul::matmul(batch, args, out),
-        Primitive::Conv(attrs) => conv::plain(batch, attrs, args, out),
-        Primitive::ConvTranspose(attrs) => conv::transposed(batch, attrs, args, out),
+        Primitive::Conv(attrs) => conv::plain(batch, attrs, args, out)?,
+        Primitive::ConvTranspose(attrs) => conv::transposed(batch, attrs, args, out)?,
         Primitive::MaxPool(attrs) => pool::max(batch, attrs, &args[0], out),
         Primitive::AvgPool(attrs) => pool::average(batch, attrs, &args[0], out),
         Primitive::AdaptiveAvgPool(_) => pool::adaptive_average(batch, &args[0], out),

@@ -4,7 +4,7 @@ use opdiff_oracle::{DType, Shape};
 
 use crate::batch::Batch;
 use crate::shader::buffer::{GROUP, kind};
-use crate::shader::contraction::{Contraction, OFFSETS, TILE};
+use crate::shader::contraction::{Contraction, OFFSETS, Offsets, TILE};
 use crate::view::{View, elements};
 
 /// A longer sum is split between workgroups.
@@ -23,7 +23,7 @@ pub(crate) struct Products {
 }
 
 impl Products {
-    /// In the order of [`Offsets`](crate::shader::contraction::Offsets).
+    /// In the order of [`Offsets`].
     fn views(&self) -> impl Iterator<Item = &View> {
         [&self.left, &self.right, &self.out].into_iter().chain(self.coordinates.iter().map(|(view, _)| view))
     }
@@ -77,22 +77,29 @@ impl Products {
         let [matrix_count, row_count, column_count, term_count] = roles.each_ref().map(|axes| self.count(axes));
         let [rows, columns, terms] = [1, 2, 3].map(|role| self.table(batch, &roles[role], Default::default()));
         let tiles = matrix_count * row_count.div_ceil(TILE as usize) * column_count.div_ceil(TILE as usize);
-        let limit = |at: usize| self.coordinates.get(at).map_or(1, |&(_, limit)| limit as u32);
+        let coordinate =
+            |at: usize| self.coordinates.get(at).map_or((0, 1), |(view, limit)| (view.address, *limit as u32));
+        let [(x, x_limit), (y, y_limit), (z, z_limit)] = [0, 1, 2].map(coordinate);
         let add_task = |(part, first): (usize, usize)| {
-            let mut start = [0; OFFSETS as usize];
-            start.iter_mut().zip(self.views()).for_each(|(offset, view)| *offset = view.address);
-            start[2] = self.out.address.wrapping_add(partials.clone().sliced(0, part, 1, 1).address);
+            let start = Offsets {
+                left: self.left.address,
+                right: self.right.address,
+                out: self.out.address.wrapping_add(partials.clone().sliced(0, part, 1, 1).address),
+                x,
+                y,
+                z,
+            };
             let record = Contraction {
-                matrices: self.table(batch, &roles[0], start),
+                matrices: self.table(batch, &roles[0], start.words()),
                 rows,
                 columns,
                 terms: terms.wrapping_add(OFFSETS.wrapping_mul(first as u32)),
                 row_count: row_count as u32,
                 column_count: column_count as u32,
                 term_count: most.min(term_count - first) as u32,
-                x_limit: limit(0),
-                y_limit: limit(1),
-                z_limit: limit(2),
+                x_limit,
+                y_limit,
+                z_limit,
             };
             let units = tiles * GROUP as usize;
             batch.task(kind::CONTRACTION, DType::F32, units, &record.words(), &[&self.left, &self.right])
