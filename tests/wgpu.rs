@@ -192,6 +192,14 @@ fn functions_hold_over_the_whole_range() {
     all_pass(&mut narrow(), &cases);
 }
 
+fn a_tiny_pixel_meets_a_large_gradient() {
+    let [image, grid] =
+        [[3.27e-37, 3.18e-37], [0.0, 1.0]].map(|values| Tensor::new::<f32>(&[1, 1, 1, 2], values.into()));
+    let mut case = single("grid_sample", json!({}), vec![image, grid]);
+    case.upstream = Some(Tensor::new(&[1, 1, 1, 1], vec![1e18f32]));
+    all_pass(&mut narrow(), &[case]);
+}
+
 fn a_batch_gives_the_answers_of_single_runs() {
     let mut gpu = open();
     let cases = generated(&gpu, 3, 300);
@@ -339,6 +347,7 @@ fn main() {
         products_are_exact_at_the_edges_of_tiles,
         lines_are_exact_at_the_edges_of_workgroups,
         functions_hold_over_the_whole_range,
+        a_tiny_pixel_meets_a_large_gradient,
         a_batch_gives_the_answers_of_single_runs,
         long_axes_lose_no_term,
         ties_are_exact,

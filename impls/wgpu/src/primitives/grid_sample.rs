@@ -23,8 +23,8 @@ struct Sampler {
 }
 
 impl Sampler {
-    /// With `derived`, the weights are slopes by the coordinate on that axis.
-    fn matrix(&self, batch: &mut Batch, derived: Option<usize>) -> Matrix {
+    /// The places and the weights of each point. With `derived`, those are slopes by the coordinate on that axis.
+    fn taps(&self, batch: &mut Batch, derived: Option<usize>) -> (View, View) {
         let (images, points, taps) = (self.grid.shape[0], self.grid.shape[1], self.width.pow(self.lens.len() as u32));
         let [places, weights] = [DType::I32, DType::F32].map(|dtype| batch.zeros(dtype, &[images * points, taps]));
         let record = GridTaps {
@@ -41,18 +41,29 @@ impl Sampler {
             weights: weights.address,
         };
         let ready = batch.task(kind::GRID_TAPS, DType::F32, places.len(), &record.words(), &[&self.grid]);
-        let weights = (self.width > 1).then_some(View { ready, ..weights });
-        Matrix { axis: 0, len: images * elements(&self.lens), places: View { ready, ..places }, weights }
+        (View { ready, ..places }, View { ready, ..weights })
+    }
+
+    fn matrix(&self, batch: &mut Batch) -> Matrix {
+        let ((places, weights), len) = (self.taps(batch, None), self.grid.shape[0] * elements(&self.lens));
+        Matrix { axis: 0, len, places, weights: (self.width > 1).then_some(weights) }
     }
 
     /// `pixels` and `upstream` have a column for each channel. The result has one for each axis, the last one first.
-    fn grid_gradient(&self, batch: &mut Batch, pixels: &View, upstream: &View) -> View {
-        let axes = self.lens.len();
-        let mut grad = batch.zeros(DType::F32, &[upstream.shape[0], axes]);
+    fn grid_gradient(&self, batch: &mut Batch, matrix: &Matrix, pixels: &View, upstream: &View) -> View {
+        let (axes, points, channels) = (self.lens.len(), upstream.shape[0], upstream.shape[1]);
+        let mut grad = batch.zeros(DType::F32, &[points, axes]);
         // The nearest pixel does not change with small changes of the grid.
-        for axis in (0..axes).filter(|_| self.width > 1) {
-            let slopes = self.matrix(batch, Some(axis)).apply(batch, pixels);
-            let terms = batch.map(operator::MUL, &slopes, upstream);
+        if self.width == 1 {
+            return grad;
+        }
+        // The slopes come last, or a tiny pixel could underflow before it meets a large gradient.
+        let taps = batch.take(pixels, [1, matrix.len, channels], &matrix.places).permuted(&[1, 2]).split(0, points);
+        let products = batch.map(operator::MUL, &taps, &upstream.clone().repeated(1, 1));
+        let by_weight = batch.sum(&products, |axis| axis == 2).reshaped(&matrix.places.shape);
+        for axis in 0..axes {
+            let (_, slopes) = self.taps(batch, Some(axis));
+            let terms = batch.map(operator::MUL, &slopes, &by_weight);
             let by_coordinate = batch.sum(&terms, |other| other == 1);
             let stretch = (self.lens[axis] - usize::from(self.aligns)) as f64 / 2.0;
             let column = batch.map_with(operator::MUL, &by_coordinate, stretch);
@@ -83,12 +94,12 @@ pub(super) fn grid_sample(
     let (x, grid_shape) = (args[0].clone(), args[1].shape.clone());
     let grid = batch.dense(&args[1], &[x.shape[0], elements(&out.shape[2..]), x.rank() - 2]);
     let sampler = Sampler { grid, lens: x.shape[2..].into(), width, padding, aligns: attrs.align_corners };
-    let (matrix, pixels) = (sampler.matrix(batch, None), as_rows(batch, &x));
+    let (matrix, pixels) = (sampler.matrix(batch), as_rows(batch, &x));
     Ok(Lowered::new(from_rows(&matrix.apply(batch, &pixels), &out.shape), move |batch, upstream, arg| {
         let upstream = as_rows(batch, upstream);
         match arg {
             0 => from_rows(&matrix.transposed(batch, &upstream), &x.shape),
-            _ => sampler.grid_gradient(batch, &pixels, &upstream).reshaped(&grid_shape),
+            _ => sampler.grid_gradient(batch, &matrix, &pixels, &upstream).reshaped(&grid_shape),
         }
     }))
 }

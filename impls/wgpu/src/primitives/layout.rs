@@ -72,8 +72,10 @@ pub(super) fn tile(batch: &mut Batch, repeats: &[i64], x: &View, out: &Spec) -> 
     })
 }
 
-/// The element of `kept` that each position reads, counted from the first of them.
-fn pad_reader(mode: PadMode) -> Result<fn(i64, i64) -> Option<i64>, Failure> {
+/// From a position, counted from the first of `kept` elements, to the one that it reads.
+type PadReader = fn(at: i64, kept: i64) -> Option<i64>;
+
+fn pad_reader(mode: PadMode) -> Result<PadReader, Failure> {
     Ok(match mode {
         PadMode::Constant => |at, kept| (0..kept).contains(&at).then_some(at),
         PadMode::Edge => |at, kept| Some(at.min(kept - 1).max(0)),

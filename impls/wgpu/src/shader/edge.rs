@@ -34,7 +34,7 @@ pub(crate) fn at_edge(function: u32, x: u32, second: u32) -> u32 {
         || is_nan(second)
         || (needs_positive && x > SIGN)
         || (function == id::LOG1P && x > MINUS_ONE)
-        || (function == id::ACOSH && (x < ONE || x >= SIGN))
+        || (function == id::ACOSH && (size < ONE || x >= SIGN))
         || ((function == id::SIN || function == id::COS || function == id::TAN) && size == INFINITY)
         || ((function == id::ASIN || function == id::ACOS || function == id::ATANH) && size > ONE);
     let grows_slowly = function == id::SQRT
