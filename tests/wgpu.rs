@@ -180,8 +180,8 @@ fn functions_hold_over_the_whole_range() {
     let near = seams.into_iter().flat_map(|seam| [seam.next_down(), seam, seam.next_up()]);
     let spread = (0..f32::INFINITY.to_bits()).step_by(3_141_593).map(f32::from_bits);
     let values: Vec<f32> = near.chain(spread).chain([f32::NAN]).flat_map(|size| [size, -size]).collect();
-    let names = "sqrt rsqrt exp expm1 log log1p erf sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh sigmoid \
-        softplus floor ceil round trunc sign";
+    let names = "sqrt rsqrt exp expm1 log log1p erf sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh \
+        sigmoid softplus floor ceil round trunc sign";
     let all = Tensor::new(&[values.len()], values.clone());
     let mut cases: Vec<Case> = names.split(' ').map(|name| single(name, json!({}), vec![all.clone()])).collect();
     let some: Vec<f32> = values.iter().copied().step_by(29).chain([0.0, -1.0, 3.0, f32::INFINITY, f32::NAN]).collect();
@@ -198,6 +198,28 @@ fn a_tiny_pixel_meets_a_large_gradient() {
     let mut case = single("grid_sample", json!({}), vec![image, grid]);
     case.upstream = Some(Tensor::new(&[1, 1, 1, 1], vec![1e18f32]));
     all_pass(&mut narrow(), &[case]);
+}
+
+/// The generator draws none of these four ops.
+fn a_formula_of_ones_own_runs() {
+    for dtype in ["f32", "f16", "bf16"] {
+        let nodes = json!([
+            {"name": "c", "op": "constant", "attrs": {"data": [0.1], "dtype": dtype}},
+            {"name": "p", "op": "mul", "args": ["x", "c"]},
+            {"name": "r", "op": "may_round", "args": ["p"]},
+            {"name": "s", "op": "stop_gradient", "args": ["x"]},
+            {"name": "y", "op": "mul", "args": ["r", "s"]},
+        ]);
+        let file = json!({
+            "opdiff": 1,
+            "inputs": [{"name": "x", "dtype": dtype, "shape": [3], "data": [1, -2, 7], "grad": true}],
+            "nodes": [{"name": "y", "op": "custom", "args": ["x"], "attrs": {"name": "square"},
+                "formula": {"operands": ["x"], "results": ["y"], "nodes": nodes}}],
+            "upstream": {"dtype": dtype, "shape": [3], "data": [3, 1, 2]},
+        });
+        let case = file.to_string().parse::<CaseFile>().unwrap().case;
+        assert_eq!(all_pass(&mut narrow(), &[case]), 0.0);
+    }
 }
 
 fn a_batch_gives_the_answers_of_single_runs() {
@@ -347,6 +369,7 @@ fn main() {
         products_are_exact_at_the_edges_of_tiles,
         lines_are_exact_at_the_edges_of_workgroups,
         functions_hold_over_the_whole_range,
+        a_formula_of_ones_own_runs,
         a_tiny_pixel_meets_a_large_gradient,
         a_batch_gives_the_answers_of_single_runs,
         long_axes_lose_no_term,
