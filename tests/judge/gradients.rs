@@ -142,6 +142,26 @@ fn a_slope_in_f64_outlives_an_underflow_on_the_way_to_it() {
 }
 
 #[test]
+fn the_gradient_of_a_grid_may_flush_a_difference_before_it_is_scaled() {
+    let case = crate::parsed(
+        r#"{"opdiff": 1, "inputs": [
+            {"name": "x", "dtype": "f32", "shape": [1, 1, 1, 2], "data": [3.2714355e-37, 3.1806886e-37]},
+            {"name": "grid", "dtype": "f32", "shape": [1, 1, 1, 2], "data": [0, 0.5], "grad": true}],
+            "nodes": [{"name": "y", "op": "grid_sample", "args": ["x", "grid"]}],
+            "upstream": {"shape": [1, 1, 1, 1], "data": [1e18]}}"#,
+    );
+    let takes_zero = |flushes| {
+        let mut arithmetic = Arithmetic::default();
+        arithmetic.flushes_subnormals = flushes;
+        let judge = Judge::new(&case, &arithmetic);
+        let [right, bound] =
+            [judge.answer(), judge.bounds()].map(|each| each.unwrap().grads[1].clone().unwrap().get(0));
+        right.abs() <= bound
+    };
+    assert!(takes_zero(true) && !takes_zero(false));
+}
+
+#[test]
 fn backward_passes_are_adjoint() {
     let curved =
         ["max_pool", "prod", "max", "min", "cumprod", "softmax", "log_softmax", "maximum", "minimum", "remainder"];

@@ -224,17 +224,20 @@ impl GridSample {
                 factors[axis] = slopes;
                 let mut sum = Sum::default();
                 join(&factors, &x.shape()[2..], taps);
-                // The factors may be taken in any order, so a small one need not prevent an overflow.
-                let (stretch, mut unscaled) = (coordinates[axis].stretch, 0.0);
+                // The factors may be taken in any order, so a small one need not prevent an overflow,
+                // and the last may multiply what an underflow has lost.
+                let (stretch, mut unscaled, mut lost) = (coordinates[axis].stretch, 0.0, 0.0);
                 for (image, out) in layout.channels(point) {
                     for &(at, weight) in taps.iter() {
                         sum.add_product(weight * step.upstream.get(out), x.get(image + at));
                         let gain = weight.reach().max(1.0) * step.upstream.get(out).reach().max(1.0);
-                        unscaled += gain * x.get(image + at).reach();
+                        let (value, upstream) = (x.get(image + at).reach(), step.upstream.get(out).reach());
+                        unscaled += gain * value;
+                        lost += if value.min(upstream) > 0.0 { rounding.tiny * value.max(upstream) } else { 0.0 };
                     }
                 }
                 let total = sum.finish(rounding, Extra::inexact(2.0 * axes as f64 + 2.0, 1));
-                let gradient = rounding.round(total * Ball::exact(stretch), 2.0, 1);
+                let gradient = rounding.round(total.widened(lost) * Ball::exact(stretch), 2.0, 1);
                 rounding.within_range(gradient, unscaled * stretch.max(1.0))
             };
             self.slopes(rounding, coordinates[axis]).into_iter().map(by_side).reduce(Ball::hull).unwrap_or_default()
