@@ -98,6 +98,13 @@ fn any_bytes_give_a_valid_case() {
     }
 }
 
+#[test]
+fn a_long_attention_stays_within_the_limit_on_work() {
+    let cases = cases(&Support::latest(), &options(json!({"ops": ["attention"], "max_work": 0})), 6000);
+    let most = cases.iter().map(Case::work).max().unwrap();
+    assert!((1 << 23..=1 << 25).contains(&most), "{most}");
+}
+
 /// The bytes of a numbered case, with one edit.
 fn with_edit(number: u32, edit: [u8; 6]) -> Vec<u8> {
     [&number.to_le_bytes()[..], &edit].concat()

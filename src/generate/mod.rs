@@ -103,6 +103,9 @@ const FEW_OPS: usize = 12;
 /// The tries for such a case, before a small one takes its place.
 const LARGE_TRIES: usize = 6;
 
+/// A case with no larger tensor is not worth the time that it takes to count its work.
+const SURELY_AFFORDABLE: usize = 256;
+
 /// The chains in 100 cases: for an implementation that takes constants, which is to optimize with them, and for others.
 const CHAIN_SHARES: (u8, u8) = (25, 4);
 
@@ -287,7 +290,13 @@ impl Generator {
 
     #[inline]
     fn attempt(&self, draw: &mut Draw, rules: &Rules, swarm: Swarm, form: Form, backward: bool) -> Option<Drawn> {
-        Builder::new(draw, self, rules, swarm).case(form, backward).filter(|drawn| self.takes(drawn))
+        // Small operands can hide a large step, such as the scores of a long attention.
+        let is_affordable = |Drawn { case, specs, .. }: &Drawn| {
+            specs.iter().all(|spec| spec.elements() <= SURELY_AFFORDABLE) || case.work() <= large::MOST_WORK
+        };
+        Builder::new(draw, self, rules, swarm)
+            .case(form, backward)
+            .filter(|drawn| self.takes(drawn) && is_affordable(drawn))
     }
 
     #[inline]

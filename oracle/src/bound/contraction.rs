@@ -113,7 +113,7 @@ fn is_safe<R: Real>(balls: &Balls<R>) -> bool {
                 #[inline(always)]
                 |ball| {
                     let reach = ball.mid.hi().abs() + ball.rad;
-                    let is_moderate = (reach >= SAFE.start) & (reach < SAFE.end) & (ball.mag < SAFE.end);
+                    let is_moderate = SAFE.contains(&reach) & (ball.mag < SAFE.end);
                     is_safe &= !ball.tainted & ((reach == 0.0) | is_moderate);
                 },
             )

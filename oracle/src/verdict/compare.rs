@@ -95,7 +95,7 @@ fn worst_element<R: Real>(
     let largest = known.map(|ball| ball.mid.hi().abs()).fold(0.0, f64::max);
     // Where all is zero, as behind a mask, a bound that only allows for underflow leaves no room for a fault.
     let widest = if largest > 0.0 { WIDEST * largest } else { expected.dtype().min_normal().max(UNDERFLOW) };
-    let (mut worst, mut wrong): (Option<(f64, usize, Ball<R>, R)>, _) = (None, 0);
+    let (mut worst, mut wrong) = (None::<(f64, usize, Ball<R>, R)>, 0);
     for (at, (ball, got)) in expected.iter().zip(values::<R>(&actual)).enumerate() {
         let error = (got - ball.mid).hi().abs();
         tally.not_judged += u64::from(ball.rad > widest);
