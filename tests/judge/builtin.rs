@@ -33,7 +33,11 @@ fn is_sound(mut backend: impl Backend, seed: u64) {
         }
     }
     assert_eq!(drawn_ops().map(|op| op.name()).find(|name| !ops.contains(name)), None, "an op was never drawn");
-    assert!(only.is_some() || invalid > cases / 20, "only {invalid} cases were invalid");
+    // These shares are for the mix of all ops. `tightness` shows that each alone is judged.
+    if only.is_some() {
+        return;
+    }
+    assert!(invalid > cases / 20, "only {invalid} cases were invalid");
     assert!(not_judged * 100 < elements, "{not_judged} of {elements} elements were not judged, most in\n{}", vaguest.1);
 }
 
