@@ -44,7 +44,7 @@ impl<'a> Clerk<'a> {
         }
         let report = &mut self.ledger.report;
         report.impls.iter_mut().zip(&done.counts).for_each(|(total, counts)| total.absorb(counts));
-        (report.cases, report.seconds) = (done.steps.end, self.before.0 + self.budget.elapsed().as_secs_f64());
+        (report.cases, report.seconds) = (done.steps.end, self.before.0 + self.budget.clock.elapsed().as_secs_f64());
         self.campaign.tell(Event::Progress(report));
         if self.last_checkpoint.elapsed() > CHECKPOINT_EVERY {
             self.last_checkpoint = Instant::now();
@@ -79,7 +79,7 @@ impl<'a> Clerk<'a> {
     ///
     /// Under a time limit they take turns, worst first. Otherwise they go in order, so that a seed gives one result.
     pub fn examine(&mut self, is_search_over: bool) -> Result<(), Error> {
-        let takes_turns = self.budget.deadline.is_some();
+        let takes_turns = self.budget.clock.has_limit();
         while !self.campaign.no_shrink {
             let Some(place) = self.ledger.next(takes_turns) else {
                 if self.audit(is_search_over)? { continue } else { break }
@@ -103,8 +103,7 @@ impl<'a> Clerk<'a> {
     /// Does one audit, and says whether it did. Under a time limit none starts after the search, since there
     /// would be no time to examine what it finds.
     fn audit(&mut self, is_search_over: bool) -> Result<bool, Error> {
-        let is_late =
-            self.budget.is_closed() || self.budget.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        let is_late = self.budget.is_closed() || self.budget.clock.overtime().is_some();
         let has_time = !is_late && (is_search_over || self.budget.has_earned(None));
         let Some(position) = self.ledger.next_audit().filter(|_| has_time) else { return Ok(false) };
         let started = Instant::now();
@@ -116,7 +115,7 @@ impl<'a> Clerk<'a> {
     pub fn close(mut self, outcome: Result<(), Error>) -> Report {
         let ledger = &mut self.ledger;
         let shown = ledger.show_unfinished();
-        ledger.report.seconds = self.before.0 + self.budget.elapsed().as_secs_f64();
+        ledger.report.seconds = self.before.0 + self.budget.clock.elapsed().as_secs_f64();
         ledger.report.problems.extend(outcome.and(shown).err().map(|error| error.to_string()));
         let stored = ledger.last_checkpoint();
         ledger.report.problems.extend(stored.err().map(|error| error.to_string()));

@@ -8,7 +8,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use super::batch::{Done, Job, Plan, Stream};
-use super::budget::Budget;
+use super::budget::{Budget, Clock};
 use super::clerk::Clerk;
 use super::resume::earlier_state;
 use super::{Campaign, Ledger};
@@ -27,7 +27,7 @@ struct Run<'a> {
     next: AtomicU64,
     filed: AtomicU64,
     end: u64,
-    deadline: Option<Instant>,
+    clock: &'a Clock,
     /// Set when no more cases are to start.
     halted: AtomicBool,
 }
@@ -54,10 +54,8 @@ pub(super) fn run(campaign: &Campaign) -> Result<Report, Error> {
     if shard.0 >= shard.1 {
         return Err(Error::Usage(format!("shard {}/{} does not exist: shards count from 0", shard.0, shard.1)));
     }
-    let (before, mut instances) = (Instant::now(), campaign.start()?);
+    let mut instances = campaign.start()?;
     let jobs = campaign.jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
-    // Each job starts instances of its own. A slow import must not use up the time for the search.
-    let delay = if jobs > 1 { before.elapsed() } else { Duration::ZERO };
     let (streams, seed) = (streams(campaign, &instances)?, campaign.seed.unwrap_or_else(|| fastrand::u64(..1 << 32)));
     let mut ledger = Ledger::new(campaign, &mut instances, seed, &|op| campaign.asks_for(op));
     for stream in &streams {
@@ -70,17 +68,17 @@ pub(super) fn run(campaign: &Campaign) -> Result<Report, Error> {
     ledger.keeps_state = true;
     ledger.checkpoint()?;
     ledger.show_new()?;
-    let (plan, budget) = (Plan { streams, seed: ledger.report.seed, shard }, Budget::start(campaign, delay));
+    let (plan, clock) = (Plan { streams, seed: ledger.report.seed, shard }, Clock::new(campaign));
     let run = Run {
         campaign,
         plan: &plan,
         next: ledger.report.cases.into(),
         filed: ledger.report.cases.into(),
         end: campaign.cases.map_or(u64::MAX / 2 / shard.1, |cases| cases.saturating_sub(shard.0).div_ceil(shard.1)),
-        deadline: budget.deadline,
+        clock: &clock,
         halted: false.into(),
     };
-    let mut clerk = Clerk::new(campaign, &plan, ledger, budget, jobs);
+    let mut clerk = Clerk::new(campaign, &plan, ledger, Budget::new(campaign, &clock), jobs);
     let searched = match jobs {
         1 => run.work(instances, 1, &mut |done| run.file(&mut clerk, done)),
         _ => {
@@ -95,9 +93,7 @@ pub(super) fn run(campaign: &Campaign) -> Result<Report, Error> {
 
 impl Run<'_> {
     fn is_over(&self) -> bool {
-        self.halted.load(Relaxed)
-            || self.campaign.stop.load(Relaxed)
-            || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        self.halted.load(Relaxed) || self.campaign.stop.load(Relaxed) || self.clock.overtime().is_some()
     }
 
     /// The next steps for a job. It waits while too many results are not yet filed.

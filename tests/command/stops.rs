@@ -76,7 +76,8 @@ fn kills_at_random_moments_lose_nothing_and_resume_to_the_whole_run() {
 fn a_run_that_cannot_write_exits_3_and_resumes_once_it_can() {
     let (_, whole) = Place::new().report(RUN);
     // Past the limit on a file's size a write fails, as on a full disk.
-    for blocks in [0, 8, 64] {
+    // Below two blocks libtorch's OpenMP leaves an empty file in /dev/shm, which kills the next process with that id.
+    for blocks in [2, 8, 64] {
         let place = Place::new();
         let script = format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" {RUN}");
         let mut shell = Command::new("sh");
@@ -86,6 +87,25 @@ fn a_run_that_cannot_write_exits_3_and_resumes_once_it_can() {
         assert_no_broken_file(&place);
         assert_eq!(outcome(&place.report(&format!("{RUN} --resume")).1), outcome(&whole), "{blocks}");
     }
+}
+
+#[test]
+fn a_run_that_cannot_write_its_first_file_exits_3() {
+    let place = Place::new();
+    std::fs::create_dir(place.path("opdiff-out")).unwrap();
+    place.write("opdiff-out/runs", "");
+    let ran = place.run(RUN);
+    assert!(ran.status == 3 && ran.stderr.contains("cannot write opdiff-out"), "{}", ran.stderr);
+}
+
+#[test]
+fn the_time_limit_counts_from_when_a_job_is_ready() {
+    let place = Place::new();
+    let serve = format!("exec '{}' serve scalar", env!("CARGO_BIN_EXE_opdiff"));
+    // Only the jobs' own workers are slow to start.
+    place.write("worker", format!("[ -e started ] && sleep 3; touch started; {serve}"));
+    let (status, report) = place.report("run --worker 'sh worker' --op add --seed 1 --cases 20 --time 2s --jobs 2");
+    assert!(status == 0 && report["impls"][0]["checked"].as_u64() > Some(0), "{report}");
 }
 
 #[test]
