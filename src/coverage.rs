@@ -44,24 +44,40 @@ pub(crate) struct Coverage {
     ops: BTreeMap<String, Reached>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// Only levels that were seen take room: each result of a job holds these, and many results may wait for a slow case.
+#[derive(Clone, Debug)]
 struct Reached {
     cases: u64,
-    /// For each level, those that were seen in one node with it, itself included.
-    together: Vec<Levels>,
+    /// For each level, its position in `together`.
+    places: Box<[Option<u16>; 64 * WORDS]>,
+    /// A level, and those that were seen in one node with it, itself included.
+    together: Vec<(usize, Levels)>,
+}
+
+impl Default for Reached {
+    fn default() -> Self {
+        Self { cases: 0, places: Box::new([None; _]), together: Vec::new() }
+    }
+}
+
+impl PartialEq for Reached {
+    fn eq(&self, other: &Self) -> bool {
+        self.cases == other.cases && self.pairs().eq(other.pairs())
+    }
 }
 
 impl Reached {
     fn has(&self, level: usize, other: usize) -> bool {
-        self.together.get(level).is_some_and(|levels| levels[other / 64] >> (other % 64) & 1 == 1)
+        self.places[level].is_some_and(|place| self.together[usize::from(place)].1[other / 64] >> (other % 64) & 1 == 1)
     }
 
     #[inline]
     fn add(&mut self, level: usize, levels: &Levels) {
-        if self.together.is_empty() {
-            self.together.resize(LEVELS.len(), Levels::default());
-        }
-        self.together[level].iter_mut().zip(levels).for_each(|(word, more)| *word |= more);
+        let place = *self.places[level].get_or_insert_with(|| {
+            self.together.push((level, Levels::default()));
+            self.together.len() as u16 - 1
+        });
+        self.together[usize::from(place)].1.iter_mut().zip(levels).for_each(|(word, more)| *word |= more);
     }
 
     /// Each pair once, and each level with itself.
@@ -116,7 +132,7 @@ impl Coverage {
         for (op, theirs) in &other.ops {
             let ours = self.ops.entry(op.clone()).or_default();
             ours.cases = ours.cases.saturating_add(theirs.cases);
-            theirs.together.iter().enumerate().for_each(|(level, levels)| ours.add(level, levels));
+            theirs.together.iter().for_each(|(level, levels)| ours.add(*level, levels));
         }
     }
 
@@ -207,6 +223,14 @@ mod tests {
         assert_eq!(merged, run(cases(0..300)));
         assert!(merged.pairs() > before);
         assert_eq!(merged.cases("cumsum"), cases(0..300).len() as u64);
+    }
+
+    #[test]
+    fn levels_that_were_not_seen_take_no_room() {
+        let mut merged = Coverage::default();
+        merged.merge(&run(cases(0..1)));
+        let reached = &merged.ops["cumsum"];
+        assert_eq!(reached.together.len(), reached.pairs().filter(|(level, other)| level == other).count());
     }
 
     #[test]

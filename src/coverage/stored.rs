@@ -25,8 +25,8 @@ struct StoredOp {
 impl From<Coverage> for Stored {
     fn from(coverage: Coverage) -> Self {
         let stored = |(op, reached): (String, Reached)| {
-            let together = reached.together.iter().enumerate().filter(|&(level, _)| reached.has(level, level));
-            let together = together.map(|(level, levels)| (level, levels.to_vec())).collect();
+            let together = reached.together.iter().filter(|(level, _)| reached.has(*level, *level));
+            let together = together.map(|(level, levels)| (*level, levels.to_vec())).collect();
             (op, StoredOp { cases: reached.cases, together })
         };
         Self {
@@ -42,7 +42,7 @@ impl From<Stored> for Coverage {
         let now: Vec<(usize, usize)> =
             stored.levels.iter().enumerate().filter_map(|(then, name)| Some((then, *names.get(name)?))).collect();
         let reached = |(op, stored): (String, StoredOp)| {
-            let mut reached = Reached { cases: stored.cases, together: Vec::new() };
+            let mut reached = Reached { cases: stored.cases, ..Reached::default() };
             for (words, level) in now.iter().filter_map(|(then, level)| Some((stored.together.get(then)?, *level))) {
                 let is_set = |then: usize| words.get(then / 64).is_some_and(|word| word >> (then % 64) & 1 == 1);
                 let mut levels = Levels::default();
