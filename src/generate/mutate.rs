@@ -67,33 +67,35 @@ impl Generator {
 
     fn edited(&self, case: &Case, edit: &Edit) -> Option<Case> {
         let draw = &mut Draw::seeded(u64::from(edit.value));
-        let mut edited = case.clone();
         match edit.kind {
-            Kind::Length => edited = edit.with_length(case)?,
-            Kind::Element => edit.set_element(&mut edited, |values| between_extremes(values, edit.value))?,
-            Kind::Tie => {
-                edit.set_element(&mut edited, |values| Some(values[usize::from(edit.value) % values.len()]))?
-            }
-            Kind::Zero => edit.set_element(&mut edited, |values| {
+            Kind::Length => edit.with_length(case),
+            Kind::Element => edit.with_element(case, |values| between_extremes(values, edit.value)),
+            Kind::Tie => edit.with_element(case, |values| Some(values[usize::from(edit.value) % values.len()])),
+            Kind::Zero => edit.with_element(case, |values| {
                 extremes(values).filter(|&(least, most)| least <= 0.0 && most >= 0.0).map(|_| 0.0)
-            })?,
-            Kind::Attribute => {
+            }),
+            Kind::Attribute => refitted(case, |edited| {
                 let call = calls(&case.nodes).nth(edit.target % calls(&case.nodes).count())?;
                 let mut op = case.nodes[call.start].op.clone();
                 change_attribute(&mut op, draw)?;
                 edited.nodes[call].iter_mut().for_each(|node| node.op = op.clone());
-            }
-            Kind::DType => self.change_dtype(&mut edited, largest(&case.specs().ok()?)?, draw)?,
-            Kind::Gradient => {
+                Some(())
+            }),
+            Kind::DType => refitted(case, |edited| self.change_dtype(edited, largest(&case.specs().ok()?)?, draw)),
+            Kind::Gradient => refitted(case, |edited| {
                 let input = edited.inputs.get_mut(edit.target.checked_rem(case.inputs.len())?)?;
                 input.grad = !input.grad && DType::FLOATS.contains(&input.tensor.dtype());
-            }
-        }
-        match edit.kind {
-            Kind::Attribute | Kind::DType | Kind::Gradient => edit::refit_within(edited, MOST_ELEMENTS),
-            _ => Some(edited),
+                Some(())
+            }),
         }
     }
+}
+
+/// The case after a change that its other tensors may have to follow.
+fn refitted(case: &Case, change: impl FnOnce(&mut Case) -> Option<()>) -> Option<Case> {
+    let mut edited = case.clone();
+    change(&mut edited)?;
+    edit::refit_within(edited, MOST_ELEMENTS)
 }
 
 /// Bytes for a case near that of `bytes`: with one edit more, one other or one less. Now and then, for a new case.
@@ -143,7 +145,8 @@ impl Edit {
         edited.find_map(|case| edit::refit_within(case, MOST_ELEMENTS))
     }
 
-    fn set_element(&self, case: &mut Case, new: impl FnOnce(&[f64]) -> Option<f64>) -> Option<()> {
+    fn with_element(&self, case: &Case, new: impl FnOnce(&[f64]) -> Option<f64>) -> Option<Case> {
+        let mut case = case.clone();
         let mut tensors: Vec<&mut Tensor> =
             case.inputs.iter_mut().map(|input| &mut input.tensor).chain(&mut case.upstream).collect();
         let tensor = tensors.swap_remove(self.target.checked_rem(tensors.len())?);
@@ -151,7 +154,7 @@ impl Edit {
         let at = self.place.checked_rem(values.len())?;
         values[at] = new(&values)?;
         *tensor = Tensor::from_f64(tensor.dtype(), tensor.shape(), &values);
-        Some(())
+        Some(case)
     }
 }
 

@@ -123,7 +123,6 @@ fn gradients_match_finite_differences() {
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
-/// For an op that is affine in the moved input, `<f(x + d) − f(x), g> = <d, backward(g)>` at any size of `d`.
 #[test]
 fn a_slope_in_f64_outlives_an_underflow_on_the_way_to_it() {
     let passes = |op: &str, operands: &[f64], value: f64, slope: f64| {
@@ -161,6 +160,20 @@ fn the_gradient_of_a_grid_may_flush_a_difference_before_it_is_scaled() {
     assert!(takes_zero(true) && !takes_zero(false));
 }
 
+#[test]
+fn only_a_constant_power_may_drop_an_infinite_gradient() {
+    let takes_zero = |exponent: f32| {
+        let scalar = |value: f32| Tensor::new(&[], vec![value]);
+        let inputs = vec![Input::new("x", scalar(2.0), true), Input::new("p", scalar(exponent), false)];
+        let node = Node::new("y", Op::named("pow").unwrap(), &[0, 1]);
+        let case = Case::new(inputs, vec![node], Some(scalar(f32::INFINITY)));
+        let answer = Answer::new(scalar(exponent.exp2()), vec![Some(scalar(0.0))]);
+        Judge::new(&case, &Arithmetic::default()).verdict(&Ok(answer)).fault().is_none()
+    };
+    assert!(takes_zero(0.0) && !takes_zero(2.0));
+}
+
+/// For an op that is affine in the moved input, `<f(x + d) − f(x), g> = <d, backward(g)>` at any size of `d`.
 #[test]
 fn backward_passes_are_adjoint() {
     let curved =

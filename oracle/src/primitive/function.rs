@@ -65,6 +65,10 @@ struct Row {
     /// The slope by one operand peaks as the other moves. For each slope: the other's radius up to which the ends of
     /// its interval still show the range, given the least size of both.
     slope_reach: [Formula; 2],
+    /// For each slope: the second operand with which a backward pass may call the function again.
+    second_in_slope: [fn(f64) -> f64; 2],
+    /// For each operand: whether the result is the same for all its values, given the second.
+    ignores: [fn(f64) -> bool; 2],
 }
 
 const fn row(value: Formula, slope: Formula) -> Row {
@@ -77,6 +81,8 @@ const fn row(value: Formula, slope: Formula) -> Row {
         gain: |_| 0.0,
         reach: |_| f64::INFINITY,
         slope_reach: [|_, _| f64::INFINITY; 2],
+        second_in_slope: [|second| second; 2],
+        ignores: [|_| false; 2],
     }
 }
 
@@ -146,6 +152,8 @@ impl Function {
                     rounding.function + (4.0 * through_log + p.abs()).min(4096.0)
                 },
                 slope_reach: [|x, _| 0.25 / log(x).abs(), |x, p| 0.25 * x / p.max(1.0)],
+                second_in_slope: [|p| p - 1.0, |p| p],
+                ignores: [|p| p == 0.0, |_| false],
                 ..row(pow, pow)
             },
             Function::Atan2 => Row {
@@ -280,10 +288,9 @@ impl Definition for Function {
             let least = |operand: Ball<R>| (operand.mid.hi().abs() - operand.rad).max(0.0);
             let may_peak = |second: Ball<R>| [second, x][arg].rad > row.slope_reach[arg](least(x), least(second));
             let slope = if second.is_some_and(may_peak) { slope.unknown() } else { slope };
-            // A power's slope by its base is mostly taken as another power, whose exponent is rounded.
-            let (by_base, other) = (*self == Function::Pow && arg == 0, second.map_or(0.0, |second| second.mid.hi()));
+            let other = second.map_or(0.0, |second| second.mid.hi());
             let steps_at = |other: f64| (row.steps)(&rounding, x.mid.hi(), other);
-            let steps = if by_base { steps_at(other).max(steps_at(other - 1.0)) } else { steps_at(other) };
+            let steps = steps_at(other).max(steps_at(row.second_in_slope[arg](other)));
             let size = y.mid.hi().abs();
             let from_result = (row.gain)(size + y.rad).max((row.gain)(least(y))) * y.rad;
             // The slope of `sin` is a `cos`, and the other way round.
@@ -299,8 +306,8 @@ impl Definition for Function {
             let slope = slope.widened(from_result + steps * rounding.working * row.floor + underflow);
             let slope = rounding.round(slope, steps + rounding.division + 4.0, 2);
             let term = rounding.product(upstream, slope);
-            // A power that is constant may send zero without a look at what arrives.
-            let is_open = by_base && other == 0.0 && !upstream.is_finite();
+            // What is constant may send zero without a look at what arrives.
+            let is_open = row.ignores[arg](other) && !upstream.is_finite();
             let is_known = y.is_finite() && slope.mid.hi().is_finite() && x.is_finite() && !is_open;
             if_needed(if is_known { term } else { term.unknown() }, upstream)
         })
