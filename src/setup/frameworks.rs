@@ -53,9 +53,9 @@ pub(super) fn device_feature<'a>(framework: &str, device: &'a str) -> Option<&'a
 
 /// The configuration of cargo for a worker. candle builds some of its vector code only if the compiler may use it.
 pub(super) fn cargo_config(framework: &str) -> &'static str {
-    #[cfg(target_arch = "x86_64")]
-    if framework == "candle" && is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-        return "build.rustflags = [\"-Ctarget-feature=+avx2,+fma,+f16c\"]\n";
-    }
-    ""
+    let has_avx2 = cfg_select! {
+        target_arch = "x86_64" => is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma"),
+        _ => false,
+    };
+    if framework == "candle" && has_avx2 { "build.rustflags = [\"-Ctarget-feature=+avx2,+fma,+f16c\"]\n" } else { "" }
 }
