@@ -6,7 +6,6 @@ use opdiff::{CaseFile, Severity};
 pub struct Listed {
     pub version: String,
     pub severity: String,
-    #[allow(dead_code, reason = "not each test that shares this file reads it")]
     pub sentence: String,
 }
 

@@ -60,6 +60,13 @@ fn found(name: &str) -> Vec<(String, CaseFile)> {
     grave.map(|(number, finding)| (format!("found-{number}"), finding["case"].to_string().parse().unwrap())).collect()
 }
 
+fn has_avx512() -> bool {
+    cfg_select! {
+        target_arch = "x86_64" => is_x86_feature_detected!("avx512bw"),
+        _ => false,
+    }
+}
+
 fn compiles_slowly(info: &Info) -> bool {
     info.support.data_sets > Some(16)
 }
@@ -166,7 +173,9 @@ fn check(name: &str, known_fault: &str) {
     // Another release than the one that a fault is listed for need not have it.
     for (label, file) in &faulty {
         let listed = Listed::of(file);
-        if info.version.split('+').next() == Some(&listed.version) {
+        if listed.sentence.ends_with("except with AVX-512") && has_avx512() {
+            println!("{name}: {label} is skipped, as this processor has AVX-512");
+        } else if info.version.split('+').next() == Some(&listed.version) {
             let fault = faults.get(label.as_str()).and_then(Option::as_ref);
             assert!(
                 fault.is_some_and(|fault| can_be(&listed.severity, fault)),
